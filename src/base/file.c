@@ -1,0 +1,55 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+struct error *file_open_regular(const char *path, struct stat *status, int *descriptor)
+{
+    if (stat(path, status) != 0)
+        return error_system("%s", path);
+    if (!S_ISREG(status->st_mode))
+        return error_new("%s: not a regular file", path);
+    *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return *descriptor < 0 ? error_system("%s", path) : NULL;
+}
+
+struct error *file_read_at(int descriptor, const char *path, uint64_t offset, void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = TEMP_FAILURE_RETRY(pread(descriptor, (char *)bytes + done, size - done, (off_t)(offset + done)));
+        if (got < 0)
+            return error_system("%s: at byte %" PRIu64, path, offset + done);
+        if (got == 0)
+            return error_new("%s: ends early, at byte %" PRIu64, path, offset + done);
+        done += (size_t)got;
+    }
+    return NULL;
+}
+
+char *file_text(const char *path)
+{
+    char *text = NULL;
+    size_t capacity = 0;
+    FILE *file = fopen(path, "re");
+    if (!file || getdelim(&text, &capacity, '\0', file) < 0) {
+        free(text);
+        text = NEW(char);
+    }
+    if (file)
+        fclose(file);
+    return text;
+}
+
+struct error *file_create_temporary(int *descriptor)
+{
+    // Not /tmp, which is often in memory: recordings are large.
+    const char *folder = getenv("TMPDIR");
+    folder = folder && *folder ? folder : access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    SCOPED(memory) char *path = memory_format("%s/calltrie-XXXXXX", folder);
+    *descriptor = mkostemp(path, O_CLOEXEC);
+    if (*descriptor < 0)
+        return error_system("cannot make a temporary file in %s (TMPDIR names another folder)", folder);
+    unlink(path);
+    return NULL;
+}

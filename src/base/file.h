@@ -1,0 +1,16 @@
+// Opening and reading files whose names may come from anywhere.
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+// Opens a regular file to read. Refuses anything else without opening it, since that may block or have an effect.
+MUST_CHECK struct error *file_open_regular(const char *path, struct stat *status, int *descriptor);
+// Reads exactly `size` bytes. `path` is for the error.
+MUST_CHECK struct error *file_read_at(int descriptor, const char *path, uint64_t offset, void *bytes, size_t size);
+// All of a small text file, such as one in /proc; empty if it cannot be read. The caller frees it.
+char *file_text(const char *path);
+// A file in the temporary folder that has no name and is the owner's alone.
+MUST_CHECK struct error *file_create_temporary(int *descriptor);
