@@ -1,0 +1,57 @@
+// The whole of what happens at an entry and an exit. The quick hooks in hooks.S are shortcuts through this.
+#include "runtime/runtime.h"
+
+static void (*exit_hook_for(const struct site *site))(void)
+{
+    if (!process.arena->is_gated)
+        return hook_exit;
+    return site->gate == GATE_PLAIN ? hook_exit_gated : hook_exit_full;
+}
+
+static void go_through_second_frame(struct registers *registers)
+{
+    registers->stub = registers->body - site_of(registers->body)->entry_before_body;
+    registers->copy_size = readable_size(stack_of(registers) + sizeof(uint64_t), STACK_ARGUMENTS_LIMIT);
+    registers->body = (uint64_t)hook_second_frame;
+}
+
+bool calls_enter(struct registers *registers, enum manner manner)
+{
+    const struct site *site = site_of(registers->body);
+    uint64_t stack = stack_of(registers), caller = registers->return_address;
+    if (!site->is_logged || gate_skips(site, stack))
+        return true;
+
+    uint64_t thunk = 0;
+    if (manner != WRAP_NOT && !is_thunk(caller) && !(thunk = thunk_find(caller, registers->body))) {
+        // Code with no frame information was most likely made at run time, and its collector walks the stack.
+        if (manner == WRAP_SAFELY && !modules_have_frame_information(caller)) {
+            go_through_second_frame(registers);
+            return false;
+        }
+        thunk = thunk_create(caller, registers->body, exit_hook_for(site));
+    }
+    uint32_t kind = thunk ? RECORD_ENTER : is_thunk(caller) ? RECORD_TAIL : RECORD_OPEN;
+    log_event(site->code - RECORD_ENTER + kind, stack);
+    if (thunk) {
+        gate_enter(site, stack);
+        registers->body = thunk + THUNK_FULL_ENTRY;
+    } else {
+        gate_widen(site);
+    }
+    return true;
+}
+
+void runtime_enter(struct registers *registers)
+{
+    if (site_of(registers->body)->role)
+        roles_enter(registers);
+    else
+        calls_enter(registers, WRAP_SAFELY);
+}
+
+void runtime_exit(struct registers *registers)
+{
+    gate_exit(registers->body ? site_of(registers->body) : NULL, stack_of(registers));
+    log_event(RECORD_EXIT, stack_of(registers));
+}

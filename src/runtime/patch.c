@@ -1,0 +1,108 @@
+// Carries out a plan: maps the stubs near the module and edits its code. None of that code is running yet.
+#include "runtime/runtime.h"
+
+#include <sys/mman.h>
+#include <sys/shm.h>
+
+enum { SEARCH_STEP = 1 << 20, LOWEST_ADDRESS = 1 << 16 };
+
+typedef uint32_t unaligned_u32 __attribute__((aligned(1), may_alias));
+
+static uint64_t page_of(uint64_t address)
+{
+    return address & -MACHINE_PAGE_SIZE;
+}
+
+// Anywhere that 32-bit distances reach, but not just above the module, where an executable's heap grows.
+static uint64_t map_area(uint64_t start, uint64_t end, size_t size)
+{
+    uint64_t lowest = end > (uint64_t)MACHINE_REACH + LOWEST_ADDRESS ? end - MACHINE_REACH : LOWEST_ADDRESS;
+    uint64_t highest = page_of(start + MACHINE_REACH - size);
+    uint64_t area = (uint64_t)map_memory(0, size, 0);
+    if (!area || (area >= lowest && area <= highest))
+        return area;
+    SYSCALL(munmap, area, size);
+    for (uint64_t gap = size; gap + MACHINE_PAGE_SIZE + lowest <= start; gap += SEARCH_STEP)
+        if (map_memory(page_of(start - gap), size, MAP_FIXED_NOREPLACE))
+            return page_of(start - gap);
+    for (area = highest; area >= end && area > SEARCH_STEP; area -= SEARCH_STEP)
+        if (map_memory(area, size, MAP_FIXED_NOREPLACE))
+            return area;
+    return 0;
+}
+
+// How much farther from the module the area is than the plan assumes.
+static uint32_t area_shift(const struct plan *plan, uint64_t bias, uint64_t area)
+{
+    return (uint32_t)(area - (bias + plan->area_address));
+}
+
+static uint64_t make_area(const struct plan *plan, uint64_t bias, const uint32_t *offsets)
+{
+    uint64_t area = map_area(bias + plan->module_start, bias + plan->module_end, plan->area_size);
+    if (!area)
+        return 0;
+    copy_bytes((void *)area, offsets + plan->distance_count + plan->pointer_count, plan->area_size);
+    for (uint32_t i = 0; i < plan->distance_count; i++)
+        *(unaligned_u32 *)(area + *offsets++) -= area_shift(plan, bias, area);
+    for (uint32_t i = 0; i < plan->pointer_count; i++)
+        *(uint64_t *)(area + *offsets++) += area;
+    *(struct area_header *)area = (struct area_header){
+        .quick_hook = (uint64_t)(process.arena->is_gated ? hook_enter_gated : hook_enter),
+        .full_hook = (uint64_t)hook_enter_full,
+    };
+    if (SYSCALL(mprotect, area, plan->area_size, PROT_READ | PROT_EXEC) == 0)
+        return area;
+    SYSCALL(munmap, area, plan->area_size);
+    return 0;
+}
+
+// A debugger's breakpoint, another tool's patch or a relocation may have got there first.
+static bool is_as_expected(const struct edit *edit, uint64_t bias)
+{
+    for (size_t i = 0; i < edit->size; i++)
+        if (((const uint8_t *)(bias + edit->address))[i] != edit->expected[i])
+            return false;
+    return true;
+}
+
+static void apply_edits(const struct edit *edits, size_t count, uint64_t bias, uint32_t shift)
+{
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        bool is_sound = true;
+        do
+            is_sound &= is_as_expected(&edits[end], bias);
+        while (edits[end++].needs_next && end < count);
+        if (!is_sound)
+            ADD(process.arena->edits_refused, 1);
+        for (const struct edit *edit = &edits[first]; is_sound && edit < &edits[end]; edit++) {
+            copy_bytes((void *)(bias + edit->address), edit->bytes, edit->size);
+            if (edit->field != EDIT_NO_FIELD)
+                *(unaligned_u32 *)(bias + edit->address + edit->field) += shift;
+        }
+    }
+}
+
+static bool protect_code(const struct plan *plan, uint64_t bias, int protection)
+{
+    uint64_t start = page_of(bias + plan->code_start);
+    return SYSCALL(mprotect, start, bias + plan->code_end - start, protection) == 0;
+}
+
+uint64_t patch_module(const struct plan *plan, uint64_t bias, uint64_t area)
+{
+    const struct edit *edits = attach_segment(plan->segment, SHM_RDONLY);
+    if (!edits)
+        return 0;
+    if (!area)
+        area = make_area(plan, bias, (const uint32_t *)(edits + plan->edit_count));
+    // The code stays executable meanwhile: a signal handler may be about to run in libc.
+    if (area && protect_code(plan, bias, PROT_READ | PROT_WRITE | PROT_EXEC)) {
+        apply_edits(edits, plan->edit_count, bias, area_shift(plan, bias, area));
+        protect_code(plan, bias, PROT_READ | PROT_EXEC);
+    } else {
+        area = 0;
+    }
+    SYSCALL(shmdt, edits);
+    return area;
+}

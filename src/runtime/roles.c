@@ -1,0 +1,202 @@
+// Functions that change the flow of control, load code, or look at their caller.
+#include "runtime/runtime.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <ucontext.h>
+
+// The linker defines these at the two ends of this library.
+extern const char __ehdr_start[] __attribute__((visibility("hidden"))), _end[] __attribute__((visibility("hidden")));
+
+// A replacement gets the original function as its sixth argument.
+enum { ORIGINAL = 5 };
+
+static void log_hook(uint32_t kind, struct registers *registers)
+{
+    uint32_t id = 0;
+    gate_open();
+    if (modules_hooked_function(registers->arguments[0], &id))
+        log_event(record_code(kind, id), stack_of(registers));
+}
+
+static void hook_entered(struct registers *registers)
+{
+    log_hook(RECORD_HOOK_ENTER, registers);
+}
+
+static void hook_left(struct registers *registers)
+{
+    log_hook(RECORD_HOOK_EXIT, registers);
+}
+
+static void loader_changed(struct registers *registers)
+{
+    (void)registers;
+    modules_update();
+}
+
+// The loader acts on the return address, so a tail call must not hand it a thunk's.
+static void unwrap(struct registers *registers)
+{
+    if (!is_thunk(registers->return_address))
+        return;
+    registers->return_address = thunk_return_address(registers->return_address);
+    gate_open();
+    log_mark(MARK_UNWRAP, stack_of(registers), NULL, 0);
+}
+
+static void long_jump(struct registers *registers)
+{
+    uint64_t target = machine_jump_buffer_stack((const uint64_t *)registers->arguments[0]);
+    thread.is_logging = false; // the jump may leave the handler of a stack overflow that struck in the runtime
+    if (!gate_is_shut(target) || !gate_is_shut(stack_of(registers)))
+        gate_open();
+    log_mark(MARK_JUMP, target - sizeof(uint64_t), NULL, 0);
+}
+
+static void switch_context(struct registers *registers)
+{
+    thread.saved_count = 0;
+    gate_open();
+    log_mark(MARK_SWITCH, stack_of(registers), NULL, 0);
+}
+
+static void log_stack(enum mark mark, const struct registers *registers, uint64_t start, uint64_t size)
+{
+    log_mark(mark, stack_of(registers), &(struct address_range){start, size}, sizeof(struct address_range));
+}
+
+static void make_context(struct registers *registers)
+{
+    const stack_t *stack = &((const ucontext_t *)registers->arguments[0])->uc_stack;
+    log_stack(MARK_STACK, registers, (uint64_t)stack->ss_sp, stack->ss_size);
+}
+
+static void make_boost_context(struct registers *registers)
+{
+    log_stack(MARK_STACK, registers, registers->arguments[0] - registers->arguments[1], registers->arguments[1]);
+}
+
+static void set_signal_stack(struct registers *registers)
+{
+    const stack_t *stack = (const stack_t *)registers->arguments[0];
+    if (readable_size((uint64_t)stack, sizeof(*stack)) == sizeof(*stack))
+        log_stack(MARK_SIGNAL_STACK, registers, (uint64_t)stack->ss_sp,
+                  stack->ss_flags & SS_DISABLE ? 0 : stack->ss_size);
+}
+
+static void fork_process(struct registers *registers)
+{
+    log_before_fork(stack_of(registers), false);
+}
+
+static void vfork_process(struct registers *registers)
+{
+    if (!gate_is_shut(stack_of(registers)))
+        gate_open();
+    log_before_fork(stack_of(registers), true);
+}
+
+static void exit_process(struct registers *registers)
+{
+    log_mark(MARK_TIME, stack_of(registers), NULL, 0);
+}
+
+static void rename_thread(struct registers *registers)
+{
+    if ((int)registers->arguments[0] == PR_SET_NAME)
+        log_mark(MARK_NAME, stack_of(registers), (const char *)registers->arguments[1],
+                 readable_size(registers->arguments[1], THREAD_NAME_SIZE - 1));
+}
+
+static void omit(void)
+{
+}
+
+static int backtrace_without_thunks(void **frames, int size, long c, long d, long e, int (*original)(void **, int))
+{
+    (void)c, (void)d, (void)e;
+    // Each of the program's frames may have a thunk and a second frame over it.
+    int capacity = size > 0 && size < INT32_MAX / 4 ? size * 3 + 8 : 0;
+    void **all = map_memory(0, (size_t)capacity * sizeof(void *), MAP_NORESERVE);
+    int count = all ? original(all, capacity) : original(frames, size);
+    int kept = 0;
+    for (int i = 0; i < count && kept < size; i++) {
+        void *frame = all ? all[i] : frames[i];
+        if ((char *)frame < __ehdr_start || (char *)frame >= _end)
+            frames[kept++] = frame;
+    }
+    if (all)
+        SYSCALL(munmap, all, (size_t)capacity * sizeof(void *));
+    return kept;
+}
+
+static int execve_traced(uint64_t path, uint64_t argv, uint64_t environment, long d, long e, exec_function *original)
+{
+    (void)d, (void)e;
+    return environment_exec(original, (uint64_t[5]){path, argv, environment}, AT_FDCWD, (const char *)path, 2);
+}
+
+static int execveat_traced(uint64_t directory, uint64_t path, uint64_t argv, uint64_t environment, uint64_t flags,
+                           exec_function *original)
+{
+    return environment_exec(original, (uint64_t[5]){directory, path, argv, environment, flags}, (int)directory,
+                            (const char *)path, 3);
+}
+
+static int fexecve_traced(uint64_t file, uint64_t argv, uint64_t environment, long d, long e, exec_function *original)
+{
+    (void)d, (void)e;
+    return environment_exec(original, (uint64_t[5]){file, argv, environment}, (int)file, "", 2);
+}
+
+static const struct {
+    enum manner manner;
+    void (*action)(struct registers *registers); // after the entry is logged
+    void *replacement;
+} roles[ROLE_COUNT] = {
+    [ROLE_HOOK_ENTER] = {WRAP_NOT, hook_entered},
+    [ROLE_HOOK_EXIT] = {WRAP_NOT, hook_left},
+    [ROLE_OMIT] = {WRAP_NOT, .replacement = omit},
+    [ROLE_LOADER] = {WRAP_NOT, loader_changed},
+    [ROLE_DLOPEN] = {WRAP_NOT, unwrap},
+    [ROLE_DLSYM] = {WRAP_NOT, unwrap},
+    [ROLE_BACKTRACE] = {WRAP_NOT, .replacement = backtrace_without_thunks},
+    [ROLE_SETJMP] = {WRAP_IN_PLACE},
+    [ROLE_LONGJMP] = {WRAP_NOT, long_jump},
+    [ROLE_SWITCH] = {WRAP_SAFELY, switch_context},
+    [ROLE_MAKECONTEXT] = {WRAP_SAFELY, make_context},
+    [ROLE_MAKE_FCONTEXT] = {WRAP_SAFELY, make_boost_context},
+    [ROLE_SIGALTSTACK] = {WRAP_SAFELY, set_signal_stack},
+    [ROLE_FORK] = {WRAP_SAFELY, fork_process},
+    [ROLE_VFORK] = {WRAP_IN_PLACE, vfork_process},
+    [ROLE_EXECVE] = {WRAP_NOT, .replacement = execve_traced},
+    [ROLE_EXECVEAT] = {WRAP_NOT, .replacement = execveat_traced},
+    [ROLE_FEXECVE] = {WRAP_NOT, .replacement = fexecve_traced},
+    [ROLE_EXIT] = {WRAP_SAFELY, exit_process},
+    [ROLE_PRCTL] = {WRAP_SAFELY, rename_thread},
+};
+
+void roles_enter(struct registers *registers)
+{
+    enum role role = site_of(registers->body)->role;
+    void *handle = (void *)registers->arguments[0];
+    if (role == ROLE_DLSYM && handle != RTLD_NEXT && handle != RTLD_DEFAULT) {
+        calls_enter(registers, WRAP_SAFELY); // with a real handle, the caller does not matter
+        return;
+    }
+    if (!calls_enter(registers, roles[role].manner))
+        return;
+    if (roles[role].action)
+        roles[role].action(registers);
+    if (roles[role].replacement) {
+        registers->arguments[ORIGINAL] = registers->body;
+        registers->body = (uint64_t)roles[role].replacement;
+    }
+    // Better too short than charged with whatever the caller does next, such as calling what it looked up.
+    if (role == ROLE_DLSYM)
+        log_mark(MARK_JUMP, stack_of(registers), NULL, 0);
+}
