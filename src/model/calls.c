@@ -1,0 +1,53 @@
+#include "model/calls.h"
+
+#include "base/bytes.h"
+
+void call_buffer_add(struct call_buffer *buffer, struct call_event event, const uint8_t *notes)
+{
+    if (event.note)
+        event.note = notes_copy(&buffer->notes, notes_of(notes, event.note));
+    vector_push(&buffer->events, event);
+}
+
+void call_buffer_fini(struct call_buffer *buffer)
+{
+    vector_fini(&buffer->events);
+    vector_fini(&buffer->notes);
+}
+
+struct cursor notes_find(struct cursor notes, enum note_tag tag)
+{
+    while (cursor_left(&notes)) {
+        uint8_t own = cursor_u8(&notes);
+        struct cursor content = cursor_sized(&notes);
+        if (own == tag)
+            return content;
+    }
+    cursor_fail(&notes);
+    return notes;
+}
+
+uint64_t notes_earlier_time(struct cursor notes)
+{
+    struct cursor earlier = notes_find(notes, NOTE_EARLIER);
+    return cursor_u64(&earlier);
+}
+
+uint32_t notes_copy(byte_vector *store, struct cursor notes)
+{
+    uint32_t size = (uint32_t)cursor_left(&notes);
+    vector_append(store, &size, sizeof(size));
+    vector_append(store, notes.at, size);
+    return (uint32_t)store->count - size;
+}
+
+uint32_t notes_add(byte_vector *store, uint32_t note, enum note_tag tag, const void *bytes, size_t size)
+{
+    if (!note)
+        note = notes_copy(store, cursor_over(NULL, 0));
+    vector_push(store, tag);
+    bytes_put_sized(store, bytes, size);
+    uint32_t total = (uint32_t)store->count - note;
+    memcpy(store->items + note - sizeof(total), &total, sizeof(total));
+    return note;
+}

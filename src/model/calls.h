@@ -1,0 +1,126 @@
+// The call stream: what every reader of traces produces and every view of them consumes.
+//
+// A stream belongs to one task. Its times never fall, and by its end every entry has had its exit.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+typedef uint32_t function_id;
+
+// Entries are odd. The numbers are part of the file format.
+enum call_kind {
+    CALL_EXIT = 0,
+    CALL_ENTER = 1,
+    CALL_INFERRED = 2,   // an exit that was not seen: it was no later than this
+    CALL_INHERITED = 3,  // the call began earlier: before a fork, or before the part that is looked at
+    CALL_SUSPENDED = 4,  // its coroutine gave up the thread
+    CALL_RESUMED = 5,    // and got one again
+    CALL_CUT = 6,        // the call goes on past the part that is looked at, or its program was replaced
+    CALL_UNFINISHED = 8, // still running when its task or the recording ended
+};
+
+enum { CALL_KIND_BITS = 4, FUNCTION_LIMIT = (1 << 24) - 1 };
+
+struct call_event {
+    uint64_t time;
+    uint32_t code; // see call_code(); exits name no function
+    uint32_t note; // where its notes are in the batch's; zero if it has none
+};
+
+static inline uint32_t call_code(enum call_kind kind, function_id function)
+{
+    return function << CALL_KIND_BITS | kind;
+}
+
+static inline enum call_kind call_kind(uint32_t code)
+{
+    return code & ((1 << CALL_KIND_BITS) - 1);
+}
+
+static inline function_id call_function(uint32_t code)
+{
+    return code >> CALL_KIND_BITS;
+}
+
+static inline bool call_is_entry(uint32_t code)
+{
+    return code & 1;
+}
+
+// Consecutive events of one task. Valid until its source is used again.
+struct call_batch {
+    const struct call_event *events;
+    size_t count;
+    const uint8_t *notes;
+    uint32_t task;
+};
+
+struct call_source {
+    // A batch of no events means the end.
+    struct error *(*read)(struct call_source *source, struct call_batch *out);
+    void (*destroy)(struct call_source *source);
+};
+
+static inline void call_source_destroy(struct call_source *source)
+{
+    if (source)
+        source->destroy(source);
+}
+SCOPE_DESTROYS(call_source)
+
+// Where a batch is made. All zeroes is empty.
+struct call_buffer {
+    VECTOR(struct call_event) events;
+    byte_vector notes;
+};
+
+static inline void call_buffer_clear(struct call_buffer *buffer)
+{
+    buffer->events.count = buffer->notes.count = 0;
+}
+
+static inline struct call_batch call_buffer_batch(const struct call_buffer *buffer, uint32_t task)
+{
+    return (struct call_batch){buffer->events.items, buffer->events.count, buffer->notes.items, task};
+}
+
+// `notes` are those that `event` refers to.
+void call_buffer_add(struct call_buffer *buffer, struct call_event event, const uint8_t *notes);
+void call_buffer_fini(struct call_buffer *buffer);
+SCOPE_FINISHES(call_buffer)
+
+// ---- Notes: what only some events have ----
+
+// The numbers are part of the file format.
+enum note_tag {
+    NOTE_EARLIER = 1,   // eight bytes: how long an inherited or resumed call had already run
+    NOTE_VALUES = 2,    // arguments, or a return value: see values.h
+    NOTE_COLOR = 3,     // one byte: enum color
+    NOTE_BACKTRACE = 4, // the callers' ids, outermost first, four bytes each
+    NOTE_CALLSITE = 5,  // text: the source line that made the call
+};
+
+// All of an event's notes: each is a tag byte and sized bytes.
+static inline struct cursor notes_of(const uint8_t *notes, uint32_t note)
+{
+    uint32_t size = 0;
+    if (!note)
+        return cursor_over(NULL, 0);
+    memcpy(&size, notes + note - sizeof(size), sizeof(size));
+    return cursor_over(notes + note, size);
+}
+
+// The cursor has failed if there is no such note.
+struct cursor notes_find(struct cursor notes, enum note_tag tag);
+uint64_t notes_earlier_time(struct cursor notes);
+// These return the event's `note`. To add to an event's notes, they must be the last in `store`.
+uint32_t notes_copy(byte_vector *store, struct cursor notes);
+uint32_t notes_add(byte_vector *store, uint32_t note, enum note_tag tag, const void *bytes, size_t size);
+// Removes an event's notes, which are the last in `store`.
+static inline void notes_drop(byte_vector *store, uint32_t note)
+{
+    if (note)
+        store->count = note - sizeof(uint32_t);
+}

@@ -1,0 +1,7 @@
+// The calls of all of a query's tasks in the order of their times.
+#pragma once
+
+#include "model/query.h"
+
+// Each batch is a run of one task's events. A task is open only between its first event and its last.
+struct call_source *merge_create(struct query *query);

@@ -1,0 +1,162 @@
+#include "model/query.h"
+
+#include "model/filter.h"
+
+struct filtered_source {
+    struct call_source source;
+    struct query *query;
+    struct call_source *inner;
+    struct filter filter;
+};
+
+static struct error *consume_all(struct call_source *source, call_consumer *consume, void *context)
+{
+    for (struct call_batch batch;;) {
+        TRY(source->read(source, &batch));
+        if (!batch.count)
+            return NULL;
+        consume(context, batch);
+    }
+}
+
+static void observe(void *schedule, struct call_batch batch)
+{
+    schedule_observe(schedule, batch);
+}
+
+static struct error *make_schedule(struct query *query)
+{
+    struct recording *recording = query->recording;
+    query->schedule = NEW(struct schedule);
+    schedule_init(query->schedule, query->rules, recording_origin(recording));
+    for (uint32_t task = 0; (query->rules->actions & ACTIONS_THAT_SWITCH) && task < recording->tasks.count; task++) {
+        SCOPED(call_source) struct call_source *source = NULL;
+        TRY(recording->reader->open_calls(recording, task, &source));
+        TRY(consume_all(source, observe, query->schedule));
+    }
+    schedule_settle(query->schedule, UINT64_MAX);
+    return NULL;
+}
+
+static struct error *check_tids(const struct query *query)
+{
+    vector_each (tid, &query->rules->tids) {
+        bool is_there = false;
+        vector_each (task, &query->recording->tasks)
+            is_there |= task->tid == *tid;
+        if (!is_there)
+            return error_new("--tid: %s has no task %d; 'calltrie info --task' lists them", query->recording->path,
+                             *tid);
+    }
+    return NULL;
+}
+
+static bool has_argument(const struct catalog *catalog, const struct function *function, unsigned number)
+{
+    for (size_t i = 0; i < function->argument_count; i++)
+        if (catalog->types.items[function->first_type + i].number == number)
+            return true;
+    return false;
+}
+
+// A condition or a weight is no use unless the recording has its argument.
+static struct error *check_argument(const struct query *query, const struct trigger *trigger, unsigned number)
+{
+    const struct catalog *catalog = &query->recording->catalog;
+    bool has_function = false;
+    for (function_id id = 0; number && id < catalog->functions.count; id++) {
+        SCOPED(subject) struct subject subject = rules_subject(query->rules, id);
+        if (!pattern_matches(&trigger->pattern, &subject))
+            continue;
+        if (has_argument(catalog, catalog_function(catalog, id), number))
+            return NULL;
+        has_function = true;
+    }
+    if (!has_function)
+        return NULL;
+    return error_new("%s: %s does not hold arg%u of '%s'; record it with -A '%s@arg%u'", trigger->option,
+                     query->recording->path, number, trigger->pattern.text, trigger->pattern.text, number);
+}
+
+struct error *query_create(struct recording *recording, const struct filter_options *options,
+                           const struct notices *notices, struct query **out)
+{
+    SCOPED(query) struct query *query = NEW(struct query);
+    query->recording = recording;
+    TRY(rules_create(options, &recording->catalog, &query->rules));
+    struct rules *rules = query->rules;
+    TRY(check_tids(query));
+    vector_each (trigger, &rules->triggers) {
+        TRY(check_argument(query, trigger, trigger->condition.argument));
+        TRY(check_argument(query, trigger, trigger->rule.weight_argument));
+    }
+    if ((rules->actions & ACTION_WEIGHT) && (rules->time || (rules->actions & ACTION_TIME)))
+        return error_new("--weight takes the place of time, so it does not go with -t or time=");
+    query->unit = rules->actions & ACTION_WEIGHT ? UNIT_PLAIN : recording->unit;
+    if (rules->locations.count)
+        catalog_find_sources(&recording->catalog, notices);
+    if (schedule_is_needed(rules))
+        TRY(make_schedule(query));
+    *out = MOVE(query);
+    return NULL;
+}
+
+void query_destroy(struct query *query)
+{
+    if (!query)
+        return;
+    if (query->schedule)
+        schedule_fini(query->schedule);
+    free(query->schedule);
+    rules_destroy(query->rules);
+    free(query);
+}
+
+bool query_has_task(const struct query *query, uint32_t task)
+{
+    return rules_keep_task(query->rules, query->recording->tasks.items[task].tid);
+}
+
+static struct error *read_filtered(struct call_source *source, struct call_batch *out)
+{
+    struct filtered_source *self = (struct filtered_source *)source;
+    do {
+        TRY(self->inner->read(self->inner, out));
+        if (!out->count)
+            return NULL;
+        *out = filter_batch(&self->filter, *out);
+    } while (!out->count);
+    self->query->has_found_calls = true;
+    return NULL;
+}
+
+static void destroy_filtered(struct call_source *source)
+{
+    struct filtered_source *self = (struct filtered_source *)source;
+    call_source_destroy(self->inner);
+    filter_fini(&self->filter);
+    free(self);
+}
+
+struct error *query_open_task(struct query *query, uint32_t task, struct call_source **out)
+{
+    struct call_source *inner = NULL;
+    TRY(query->recording->reader->open_calls(query->recording, task, &inner));
+    struct filtered_source *self = NEW(struct filtered_source);
+    *self = (struct filtered_source){.source = {read_filtered, destroy_filtered}, .query = query, .inner = inner};
+    filter_init(&self->filter, query->rules, query->schedule, query->rules->actions & ACTION_WEIGHT);
+    *out = &self->source;
+    return NULL;
+}
+
+struct error *query_by_task(struct query *query, call_consumer *consume, void *context)
+{
+    for (uint32_t task = 0; task < query->recording->tasks.count; task++) {
+        SCOPED(call_source) struct call_source *source = NULL;
+        if (!query_has_task(query, task))
+            continue;
+        TRY(query_open_task(query, task, &source));
+        TRY(consume_all(source, consume, context));
+    }
+    return NULL;
+}

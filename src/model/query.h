@@ -1,0 +1,26 @@
+// A recording seen through the filter: where every view of calls gets its events.
+#pragma once
+
+#include "model/recording.h"
+#include "model/window.h"
+
+struct query {
+    struct recording *recording;
+    struct rules *rules;
+    struct schedule *schedule; // NULL if none is needed
+    enum unit unit;            // of the times that come out
+    bool has_found_calls;
+};
+
+// The recording must outlive the query.
+MUST_CHECK struct error *query_create(struct recording *recording, const struct filter_options *options,
+                                      const struct notices *notices, struct query **out);
+void query_destroy(struct query *query);
+SCOPE_DESTROYS(query)
+
+bool query_has_task(const struct query *query, uint32_t task);
+MUST_CHECK struct error *query_open_task(struct query *query, uint32_t task, struct call_source **out);
+
+typedef void call_consumer(void *context, struct call_batch batch);
+// All of one task, then all of the next: the quickest way through.
+MUST_CHECK struct error *query_by_task(struct query *query, call_consumer *consume, void *context);

@@ -1,0 +1,54 @@
+// A recording of any format, open to read.
+#pragma once
+
+#include "model/catalog.h"
+
+// A thread. It stays the same task across exec.
+struct task {
+    int32_t pid, tid, parent_pid;
+    const char *name;    // not yet safe to print
+    uint64_t start, end; // no event lies outside
+    uint64_t data_size;  // of its part of the file
+};
+
+enum fact_group { FACT_SYSTEM, FACT_PROCESS, FACT_GROUP_COUNT };
+
+// A line of `info`. Not yet safe to print.
+struct fact {
+    enum fact_group group;
+    const char *key, *value;
+};
+
+// What the `time` of an event counts.
+enum unit { UNIT_NANOSECONDS, UNIT_PLAIN };
+
+struct recording;
+
+// What a format adds to a recording. It stands first in the format's own state.
+struct reader {
+    // Any number of sources may be open at once. None outlives the recording.
+    struct error *(*open_calls)(struct recording *recording, uint32_t task, struct call_source **out);
+    void (*destroy)(struct reader *reader);
+};
+
+struct recording {
+    const char *path;
+    struct catalog catalog;
+    VECTOR(struct task) tasks;
+    VECTOR(struct fact) facts;
+    string_vector warnings; // what the user must hear with any result, such as that the file was cut off
+    enum unit unit;
+    struct reader *reader;
+    struct string_pool pool; // for all the strings above
+};
+
+struct recording *recording_create(const char *path);
+void recording_destroy(struct recording *recording);
+SCOPE_DESTROYS(recording)
+
+void recording_add_fact(struct recording *recording, enum fact_group group, const char *key, const char *value);
+#define recording_warn(recording, ...) \
+    vector_push(&(recording)->warnings, string_pool_take(&(recording)->pool, memory_format(__VA_ARGS__)))
+
+// The time that elapsed times count from.
+uint64_t recording_origin(const struct recording *recording);

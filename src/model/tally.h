@@ -1,0 +1,39 @@
+// Counts and times for each function and each task of a query.
+#pragma once
+
+#include "model/quantiles.h"
+#include "model/query.h"
+
+// Of the durations of whole calls. A call that began before the part that is looked at has none.
+struct spread {
+    uint64_t count, sum, least, most;
+};
+
+// Functions that have the same name share a row.
+struct tally_row {
+    uint64_t calls;
+    uint64_t total; // the time for which it was on the stack, however many times over
+    uint64_t self;
+    uint32_t active;      // how many times it is on the stack now
+    function_id function; // the first that was called
+    struct spread totals, selves;
+};
+
+struct tally_task {
+    uint64_t calls, total;
+};
+
+struct tally_options {
+    bool wants_spreads, wants_quantiles;
+};
+
+struct tally {
+    VECTOR(struct tally_row) rows;
+    struct tally_task *tasks;
+    struct quantiles *quantiles; // of total times, by row; NULL unless wanted
+};
+
+// Release the tally even on failure.
+MUST_CHECK struct error *tally_init(struct tally *tally, struct query *query, const struct tally_options *options);
+void tally_fini(struct tally *tally);
+SCOPE_FINISHES(tally)

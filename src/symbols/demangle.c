@@ -1,0 +1,126 @@
+#include "symbols/demangle.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <libiberty/demangle.h>
+#include <stdio.h>
+
+typedef VECTOR(char) char_vector;
+
+static void put_text(char_vector *out, const char *text)
+{
+    vector_append(out, text, strlen(text));
+}
+
+static bool is_word_character(char character)
+{
+    return isalnum((unsigned char)character) || character == '_' || character == '$';
+}
+
+static bool starts_operator(const char *name, const char *at)
+{
+    return text_starts_with(at, "operator") && !is_word_character(at[strlen("operator")]) &&
+           (at == name || !is_word_character(at[-1]));
+}
+
+// The length of an operator's own spelling after the keyword; zero for a conversion.
+static size_t operator_length(const char *at)
+{
+    static const char *const spellings[] = {"()", "[]", " new[]", " delete[]", " new", " delete", " co_await", "\"\" "};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++)
+        if (text_starts_with(at, spellings[i]) &&
+            (spellings[i][0] != ' ' || !is_word_character(at[strlen(spellings[i])])))
+            return strlen(spellings[i]);
+    // The demangler parts `operator<` from its template arguments by a blank, but no other operator.
+    return *at == '<' ? strspn(at, "<=>") : strspn(at, "+-*/%^&|~!=>,");
+}
+
+// Past the bracket that closes the one at `at`. Inside parentheses, angle brackets may be comparisons.
+static const char *skip_brackets(const char *name, const char *at)
+{
+    int round = 0, angle = 0;
+    do {
+        if (starts_operator(name, at)) {
+            at += strlen("operator");
+            at += operator_length(at);
+            continue;
+        }
+        round += (strchr("([{", *at) != NULL) - (strchr(")]}", *at) != NULL);
+        if (!round)
+            angle += (*at == '<') - (*at == '>');
+        at++;
+    } while (*at && (round > 0 || angle > 0));
+    return at;
+}
+
+static const char *put_operator(char_vector *out, const char *at)
+{
+    size_t length = operator_length(at + strlen("operator"));
+    if (!length) {
+        put_text(out, "operator(cast)");
+        return at + strlen(at);
+    }
+    length += strlen("operator");
+    vector_append(out, at, length);
+    return at + length + text_starts_with(at + length, " <");
+}
+
+static const char *put_lambda(char_vector *out, const char *name, const char *at)
+{
+    const char *end = skip_brackets(name, at);
+    const char *number = memrchr(at, '#', (size_t)(end - at));
+    SCOPED(memory) char *text = memory_format("$_%ld", number ? strtol(number + 1, NULL, 10) - 1 : 0);
+    put_text(out, text);
+    return end;
+}
+
+static const char *skip_qualifiers(const char *at)
+{
+    static const char *const qualifiers[] = {" const", " volatile", " &&", " &"};
+    for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+        at += text_starts_with(at, qualifiers[i]) ? strlen(qualifiers[i]) : 0;
+    return at;
+}
+
+static char *simplify(const char *name, const char *suffix)
+{
+    static const char anonymous[] = "(anonymous namespace)";
+    char_vector out = {0};
+    for (const char *at = name; *at;) {
+        if (*at == 'o' && starts_operator(name, at)) {
+            at = put_operator(&out, at);
+        } else if (*at == '(' && text_starts_with(at, anonymous)) {
+            put_text(&out, "_GLOBAL__N_1");
+            at += strlen(anonymous);
+        } else if (*at == '{' && text_starts_with(at, "{lambda")) {
+            at = put_lambda(&out, name, at);
+        } else if (*at == '<' || *at == '(' || *at == '[') {
+            at = skip_qualifiers(skip_brackets(name, at));
+        } else {
+            vector_push(&out, *at++);
+        }
+    }
+    put_text(&out, suffix);
+    vector_push(&out, '\0');
+    return out.items;
+}
+
+char *demangle(const char *symbol, enum demangling style)
+{
+    static const char initialiser[] = "_GLOBAL__sub_I_";
+    if (style == DEMANGLE_NONE || symbol[0] != '_')
+        return NULL;
+    if (text_starts_with(symbol, initialiser) && !text_starts_with(symbol + strlen(initialiser), "_G")) {
+        SCOPED(memory) char *first = demangle(symbol + strlen(initialiser), style);
+        return first ? memory_format("%s%s", initialiser, first) : NULL;
+    }
+    // Rust's older symbols are also valid C++ ones, but only its own demangler undoes their escapes.
+    char *name = rust_demangle(symbol, style == DEMANGLE_FULL ? DMGL_VERBOSE : 0);
+    if (name || symbol[1] != 'Z')
+        return name;
+    if (style == DEMANGLE_FULL)
+        return cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI);
+    SCOPED(memory) char *long_name = cplus_demangle_v3(symbol, DMGL_RET_DROP);
+    return long_name ? simplify(long_name, strchrnul(symbol, '.')) : NULL;
+}
