@@ -1,0 +1,77 @@
+cmake_minimum_required(VERSION 3.22)
+project(calltrie VERSION 0.1.0 LANGUAGES C ASM)
+
+include(GNUInstallDirs)
+option(CALLTRIE_WERROR "Treat warnings as errors" OFF)
+option(CALLTRIE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CALLTRIE_TESTS "Build the unit tests" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+include_directories(src)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
+    -Wno-missing-field-initializers -Wno-sign-conversion $<$<BOOL:${CALLTRIE_WERROR}>:-Werror>)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd liblzma libxxhash)
+find_library(ZYDIS Zydis REQUIRED)
+find_library(IBERTY iberty REQUIRED)
+
+# The part inside the traced process. It calls nothing in libc and leaves the vector registers alone.
+file(GLOB runtime_sources CONFIGURE_DEPENDS src/runtime/*.c src/arch/x86_64/*.S)
+add_library(calltrie-runtime SHARED ${runtime_sources})
+target_compile_options(calltrie-runtime PRIVATE
+    $<$<COMPILE_LANGUAGE:C>:-O2 -fvisibility=hidden -mgeneral-regs-only -ffreestanding -fno-stack-protector
+    -ftls-model=initial-exec -fcf-protection=none -U_FORTIFY_SOURCE -fasynchronous-unwind-tables>
+    $<$<COMPILE_LANG_AND_ID:C,GNU>:-fno-tree-loop-distribute-patterns>)
+target_link_options(calltrie-runtime PRIVATE -nostartfiles
+    LINKER:-z,initfirst LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete)
+
+# Everything else but the command line.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli|runtime)/[^/]*$")
+add_library(calltrie-core STATIC ${core_sources})
+target_link_libraries(calltrie-core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${IBERTY} Threads::Threads m)
+file(RELATIVE_PATH runtime_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/calltrie)
+target_compile_definitions(calltrie-core PUBLIC
+    CALLTRIE_VERSION="${PROJECT_VERSION}" RUNTIME_FOLDER="${runtime_folder}")
+target_compile_options(calltrie-core PUBLIC $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+if(CALLTRIE_SANITIZE)
+    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    target_compile_options(calltrie-core PUBLIC ${sanitizers})
+    target_link_options(calltrie-core PUBLIC ${sanitizers})
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(calltrie ${cli_sources})
+target_link_libraries(calltrie PRIVATE calltrie-core)
+add_dependencies(calltrie calltrie-runtime)
+
+if(CALLTRIE_TESTS)
+    pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+    file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+    foreach(source ${unit_tests})
+        get_filename_component(name ${source} NAME_WE)
+        add_executable(${name} ${source})
+        target_link_libraries(${name} PRIVATE calltrie-core PkgConfig::CMOCKA)
+        set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY unit)
+    endforeach()
+endif()
+
+install(TARGETS calltrie)
+install(TARGETS calltrie-runtime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/calltrie)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
+install(DIRECTORY docs/ TYPE DOC)
+
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_CONTACT "The calltrie project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Call-path profiler for native Linux programs")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+include(CPack)

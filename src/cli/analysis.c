@@ -1,0 +1,67 @@
+#include "cli/analysis.h"
+
+#include "base/text.h"
+#include "model/explain.h"
+
+struct error *analysis_input_options(const struct analysis_settings *settings, struct input_options *out)
+{
+    static const char *const styles[] = {
+        [DEMANGLE_SIMPLE] = "simple", [DEMANGLE_FULL] = "full", [DEMANGLE_NONE] = "no"};
+    size_t style = DEMANGLE_SIMPLE;
+    if (settings->demangle)
+        TRY(text_choose("--demangle", settings->demangle, styles, &style));
+    *out = (struct input_options){.demangling = style};
+    return NULL;
+}
+
+static struct error *find_inputs(const struct analysis_settings *settings, char **operands, string_vector *out)
+{
+    static const char *const usual[] = {"calltrie.data", "perf.data", "uftrace.data"};
+    vector_append(out, settings->inputs.items, settings->inputs.count);
+    for (; *operands; operands++)
+        vector_push(out, *operands);
+    for (size_t i = 0; !out->count && i < COUNT_OF(usual); i++)
+        if (access(usual[i], F_OK) == 0)
+            vector_push(out, usual[i]);
+    return out->count
+               ? NULL
+               : error_new(
+                     "there is no calltrie.data here; name a recording, or make one with 'calltrie record PROGRAM'");
+}
+
+struct error *analysis_open(struct analysis *analysis, const struct analysis_settings *settings, char **operands)
+{
+    struct input_options options;
+    SCOPED(vector) string_vector inputs = {0};
+    TRY(analysis_input_options(settings, &options));
+    TRY(find_inputs(settings, operands, &inputs));
+    if (inputs.count > 1)
+        return error_new("give one recording, not %zu", inputs.count);
+    TRY(formats_open(inputs.items[0], &options, &analysis->recording));
+    return analysis_begin(analysis, settings);
+}
+
+struct error *analysis_begin(struct analysis *analysis, const struct analysis_settings *settings)
+{
+    TRY(query_create(analysis->recording, &settings->filter, &user_notices, &analysis->query));
+    TRY(pager_create(settings->color, settings->no_pager, &analysis->pager));
+    analysis->out = &analysis->pager->out;
+    return NULL;
+}
+
+struct error *analysis_end(struct analysis *analysis, bool has_queried)
+{
+    TRY(pager_finish(analysis->pager));
+    vector_each (warning, &analysis->recording->warnings)
+        notices_say(&user_notices, "%s: %s", analysis->recording->path, *warning);
+    if (has_queried && !analysis->out->failure)
+        explain_rules(analysis->query->rules, !analysis->query->has_found_calls, &user_notices);
+    return NULL;
+}
+
+void analysis_fini(struct analysis *analysis)
+{
+    pager_destroy(analysis->pager);
+    query_destroy(analysis->query);
+    recording_destroy(analysis->recording);
+}

@@ -1,0 +1,36 @@
+// What all commands that read a recording do before and after their own view.
+#pragma once
+
+#include "cli/commands.h"
+#include "cli/pager.h"
+#include "formats/formats.h"
+#include "model/query.h"
+
+struct analysis_settings {
+    string_vector inputs;
+    const char *demangle, *color;
+    bool no_pager;
+    struct filter_options filter;
+};
+
+// For a command whose settings start with a struct analysis_settings.
+#define ANALYSIS_USES \
+    {&filter_group, offsetof(struct analysis_settings, filter)}, {&input_group, 0}, {&display_group, 0}
+
+struct analysis {
+    struct recording *recording;
+    struct query *query;
+    struct pager *pager;
+    struct output *out;
+};
+
+MUST_CHECK struct error *analysis_input_options(const struct analysis_settings *settings, struct input_options *out);
+// Opens the recording that the options or operands name, and goes on to analysis_begin().
+MUST_CHECK struct error *analysis_open(struct analysis *analysis, const struct analysis_settings *settings,
+                                       char **operands);
+// Given the recording, makes the query and the output.
+MUST_CHECK struct error *analysis_begin(struct analysis *analysis, const struct analysis_settings *settings);
+// Ends the output, then gives the recording's warnings and, if `has_queried`, says why a filter found nothing.
+MUST_CHECK struct error *analysis_end(struct analysis *analysis, bool has_queried);
+void analysis_fini(struct analysis *analysis);
+SCOPE_FINISHES(analysis)

@@ -1,0 +1,16 @@
+// The commands, and the groups of options that several of them have.
+#pragma once
+
+#include "cli/options.h"
+
+extern const struct command live_command, record_command, replay_command, report_command, info_command;
+
+extern const struct option_group filter_group;  // struct filter_options
+extern const struct option_group input_group;   // struct analysis_settings
+extern const struct option_group display_group; // struct analysis_settings
+extern const struct option_group replay_group;  // struct replay_options
+extern const struct option_group report_group;  // struct report_options
+extern const struct option_group uftrace_group; // sets nothing
+
+// Prints on standard error, made safe for a terminal.
+extern const struct notices user_notices;

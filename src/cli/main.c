@@ -1,0 +1,116 @@
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/pager.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+static const struct command *const commands[] = {
+    &replay_command,
+    &report_command,
+    &info_command,
+};
+
+enum { EXIT_MISUSE = 2 };
+
+static void say(const char *text)
+{
+    SCOPED(memory) char *safe = text_printable(text);
+    fprintf(stderr, "calltrie: %s\n", safe);
+}
+
+const struct notices user_notices = {say};
+
+static void run_out_of_memory(void)
+{
+    fputs("calltrie: out of memory\n", stderr);
+    _exit(EXIT_FAILURE);
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; name && i < COUNT_OF(commands); i++)
+        if (strcmp(name, commands[i]->name) == 0)
+            return commands[i];
+    return NULL;
+}
+
+static void print_overview(struct output *out)
+{
+    output_text(out, "Usage: calltrie [COMMAND] [OPTION...] [PROGRAM [ARGUMENT...]]\n"
+                     "Shows along which call paths a native program's time goes.\n\nCommands (the default is live):\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        output_format(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+    output_text(out, "\nExamples:\n"
+                     "  calltrie -C free ./prog                      which call paths reach free?\n"
+                     "  calltrie record ./prog && calltrie report    which functions take the time?\n"
+                     "\n'calltrie COMMAND --help' lists a command's options.\n");
+}
+
+// With no command, the overview.
+static struct error *print_help(const struct command *command, bool is_version)
+{
+    SCOPED(pager) struct pager *pager = NULL;
+    TRY(pager_create("no", true, &pager));
+    if (is_version)
+        output_text(&pager->out, "calltrie " CALLTRIE_VERSION "\n");
+    else if (command)
+        command_print_help(command, &pager->out);
+    else
+        print_overview(&pager->out);
+    return pager_finish(pager);
+}
+
+// Options may stand before the command's name, as in `calltrie -t 1ms replay`. Moves such a name to the front.
+static void bring_command_forward(char **arguments)
+{
+    SCOPED(invocation) struct invocation trial = {0};
+    SCOPED(error) struct error *error = invocation_init(&trial, &replay_command, arguments);
+    if (error || !find_command(*trial.operands) || strcmp(trial.operands[-1], "--") == 0)
+        return;
+    char *name = *trial.operands;
+    memmove((void *)(arguments + 2), (void *)(arguments + 1),
+            (size_t)(trial.operands - arguments - 1) * sizeof(char *));
+    arguments[1] = name;
+}
+
+static struct error *run(char **arguments, int *status)
+{
+    const char *first = arguments[1] ? arguments[1] : "help";
+    bool is_version = strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0;
+    if (is_version || strcmp(first, "help") == 0)
+        return print_help(arguments[1] ? find_command(arguments[2]) : NULL, is_version);
+    bring_command_forward(arguments);
+    const struct command *named = find_command(arguments[1]);
+    SCOPED(invocation) struct invocation invocation = {0};
+    *status = EXIT_MISUSE;
+    TRY(invocation_init(&invocation, named ? named : &replay_command, arguments + (named != NULL)));
+    *status = 0;
+    if (invocation.wants_help)
+        return print_help(named, false);
+    return invocation.command->run(invocation.settings, invocation.operands, status);
+}
+
+// Ends the way the traced program did, but leaves its core dump alone.
+static int end_by_signal(int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+    return 128 + number;
+}
+
+int main(int count, char **arguments)
+{
+    memory_on_exhaustion(run_out_of_memory);
+    int status = 0;
+    SCOPED(error) struct error *error = count ? run(arguments, &status) : error_new("no arguments at all");
+    if (error)
+        say(error_text(error));
+    return status < 0 ? end_by_signal(-status) : status ? status : error ? EXIT_FAILURE : EXIT_SUCCESS;
+}

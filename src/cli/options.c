@@ -1,0 +1,169 @@
+#include "cli/options.h"
+
+#include "base/text.h"
+
+#include <getopt.h>
+
+enum { FIRST_ROW_CODE = 256, HELP_COLUMN = 30 };
+
+// An option as one command has it.
+struct bound_option {
+    const struct option_row *row;
+    const struct option_group *group;
+    size_t offset;
+    char letter;
+};
+
+typedef VECTOR(struct bound_option) bound_vector;
+
+static void bind_options(const struct command *command, bound_vector *out)
+{
+    for (const struct option_use *use = command->uses; use < command->uses + OPTION_USE_LIMIT && use->group; use++)
+        for (const struct option_row *row = use->group->rows; row->name; row++) {
+            struct bound_option option = {row, use->group, use->offset + row->offset, row->letter};
+            bool is_taken = false;
+            vector_each (earlier, out) {
+                is_taken |= strcmp(earlier->row->name, row->name) == 0;
+                if (earlier->letter == row->letter)
+                    option.letter = 0;
+            }
+            if (!is_taken)
+                vector_push(out, option);
+        }
+}
+
+// A choice may stand apart from its option, but only its own words are taken that way.
+static const char *read_choice(const struct option_row *row, char **arguments)
+{
+    if (optarg)
+        return optarg;
+    SCOPED(words) struct words words = words_split(row->argument, "|");
+    if (arguments[optind] && text_in(arguments[optind], words.list.items, words.list.count))
+        return arguments[optind++];
+    return "";
+}
+
+static struct error *apply(const struct bound_option *option, void *settings, char **arguments)
+{
+    const struct option_row *row = option->row;
+    void *place = (char *)settings + option->offset;
+    if (row->type == OPTION_UNSUPPORTED)
+        return error_new("--%s is not supported%s%s", row->name, row->help ? ": " : "", row->help ? row->help : "");
+    if (row->type == OPTION_FLAG)
+        *(bool *)place = true;
+    if (row->type == OPTION_TEXT || row->type == OPTION_CHOICE)
+        *(const char **)place = row->type == OPTION_TEXT ? optarg : read_choice(row, arguments);
+    if (row->type == OPTION_LETTERED)
+        vector_push((string_vector *)place, &row->letter);
+    if (row->type == OPTION_LIST || row->type == OPTION_LETTERED)
+        vector_push((string_vector *)place, optarg);
+    return NULL;
+}
+
+struct getopt_tables {
+    VECTOR(char) letters;
+    VECTOR(struct option) names;
+};
+
+static void getopt_tables_fini(struct getopt_tables *tables)
+{
+    vector_fini(&tables->letters);
+    vector_fini(&tables->names);
+}
+SCOPE_FINISHES(getopt_tables)
+
+static struct getopt_tables make_tables(const struct command *command, const bound_vector *options)
+{
+    struct getopt_tables tables = {0};
+    vector_append(&tables.letters, command->runs_program ? "+:h" : ":h", 2U + command->runs_program);
+    vector_push(&tables.names, (struct option){"help", no_argument, NULL, 'h'});
+    vector_each (option, options) {
+        int argument = !option->row->argument               ? no_argument
+                       : option->row->type == OPTION_CHOICE ? optional_argument
+                                                            : required_argument;
+        vector_push(&tables.names, (struct option){option->row->name, argument, NULL,
+                                                   FIRST_ROW_CODE + (int)(option - options->items)});
+        if (option->letter) {
+            vector_push(&tables.letters, option->letter);
+            vector_append(&tables.letters, "::", (size_t)argument);
+        }
+    }
+    vector_push(&tables.letters, '\0');
+    vector_push(&tables.names, (struct option){0});
+    return tables;
+}
+
+static struct error *misuse(const struct command *command, int code, char **arguments)
+{
+    char letter[] = {'-', (char)optopt, '\0'};
+    const char *name = optopt && optopt < FIRST_ROW_CODE ? letter : arguments[optind - 1];
+    const char *fault = code == ':'                ? "needs a value"
+                        : optopt >= FIRST_ROW_CODE ? "takes no value"
+                                                   : "is not an option";
+    return error_new("%s %s; see 'calltrie %s --help'", name, fault, command->name);
+}
+
+struct error *invocation_init(struct invocation *invocation, const struct command *command, char **arguments)
+{
+    *invocation = (struct invocation){.command = command, .settings = memory_zeroed(1, command->settings_size)};
+    SCOPED(vector) bound_vector options = {0};
+    bind_options(command, &options);
+    SCOPED(getopt_tables) struct getopt_tables tables = make_tables(command, &options);
+    int count = 0;
+    while (arguments[count])
+        count++;
+    optind = 0;
+    for (int code; (code = getopt_long(count, arguments, tables.letters.items, tables.names.items, NULL)) != -1;) {
+        if (code == '?' || code == ':')
+            return misuse(command, code, arguments);
+        invocation->wants_help |= code == 'h';
+        vector_each (option, &options)
+            if (code == option->letter || code == FIRST_ROW_CODE + (option - options.items))
+                TRY(apply(option, invocation->settings, arguments));
+    }
+    invocation->operands = arguments + optind;
+    return NULL;
+}
+
+void invocation_fini(struct invocation *invocation)
+{
+    SCOPED(vector) bound_vector options = {0};
+    if (invocation->command)
+        bind_options(invocation->command, &options);
+    vector_each (option, &options)
+        if (option->row->type == OPTION_LIST || option->row->type == OPTION_LETTERED)
+            vector_fini((string_vector *)((char *)invocation->settings + option->offset));
+    free(invocation->settings);
+}
+
+static void print_option(const struct bound_option *option, struct output *out)
+{
+    const struct option_row *row = option->row;
+    char letter[] = {'-', option->letter, ',', '\0'};
+    bool is_choice = row->type == OPTION_CHOICE;
+    SCOPED(memory)
+    char *usage = memory_format("  %3s --%s%s%s%s", option->letter ? letter : "", row->name,
+                                is_choice       ? "[="
+                                : row->argument ? "="
+                                                : "",
+                                row->argument ? row->argument : "", is_choice ? "]" : "");
+    bool fits = strlen(usage) < HELP_COLUMN - 1;
+    output_format(out, "%s%s%*s%s\n", usage, fits ? "" : "\n", HELP_COLUMN - (fits ? (int)strlen(usage) : 0), "",
+                  row->help);
+}
+
+void command_print_help(const struct command *command, struct output *out)
+{
+    output_format(out, "Usage: calltrie %s [OPTION...] %s\n%s\n", command->name, command->operands, command->summary);
+    SCOPED(vector) bound_vector options = {0};
+    bind_options(command, &options);
+    const struct option_group *group = NULL;
+    vector_each (option, &options) {
+        if (!option->row->help || option->row->type >= OPTION_IGNORED)
+            continue;
+        if (option->group != group)
+            output_format(out, "\n%s:\n", option->group->title);
+        group = option->group;
+        print_option(option, out);
+    }
+}

@@ -1,0 +1,19 @@
+// Standard output, through a pager and in colour if it is a terminal.
+#pragma once
+
+#include "base/output.h"
+
+#include <sys/types.h>
+
+struct pager {
+    struct output out;
+    pid_t process; // zero for none
+};
+
+// `color` is the text of --color, or NULL.
+MUST_CHECK struct error *pager_parse_color(const char *color, bool *out);
+MUST_CHECK struct error *pager_create(const char *color, bool no_pager, struct pager **out);
+// Flushes, and waits for the user to leave the pager. A reader that has had enough is no error.
+MUST_CHECK struct error *pager_finish(struct pager *pager);
+void pager_destroy(struct pager *pager);
+SCOPE_DESTROYS(pager)

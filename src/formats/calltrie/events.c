@@ -1,0 +1,180 @@
+// Decodes one task's chunks of events.
+#include "formats/calltrie/reader.h"
+
+enum { BATCH_SIZE = 1024 };
+
+struct unpacked {
+    byte_vector columns[COLUMN_COUNT];
+    uint64_t base_time;
+};
+
+struct event_source {
+    struct call_source source;
+    struct trace_reader *reader;
+    const chunk_vector *chunks;
+    size_t next_chunk;
+    uint32_t task, function_count;
+
+    struct unpacked unpacked;
+    size_t done; // of the chunk's events
+    struct cursor long_deltas, extras;
+    uint64_t extra_index; // of the next event that has an extra
+    enum call_kind extra_kind;
+    uint64_t time;
+    int64_t depth;
+    struct call_buffer out;
+};
+
+static uint32_t highest_number(const struct unpacked *unpacked, size_t count)
+{
+    const uint16_t *lows = (const uint16_t *)unpacked->columns[COLUMN_LOW].items;
+    const byte_vector *high = &unpacked->columns[COLUMN_HIGH];
+    uint32_t highest = 0;
+    uint16_t highest_low = 0;
+    for (size_t i = 0; i < count; i++)
+        highest_low = MAX(highest_low, lows[i]);
+    for (size_t i = 0; i < high->count; i++)
+        highest = MAX(highest, lows[i] | (uint32_t)high->items[i] << 16);
+    return MAX(highest, highest_low);
+}
+
+static struct error *unpack(const struct event_source *self, const struct chunk *chunk, ZSTD_DCtx *unpacker,
+                            byte_vector *payload, struct unpacked *out)
+{
+    TRY(trace_reader_load(self->reader, chunk, payload));
+    struct cursor in = cursor_over(payload->items, payload->count);
+    out->base_time = cursor_varint(&in);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        block_read(&in, unpacker, i == COLUMN_EXTRAS ? BLOCK_SIZE_LIMIT : CHUNK_EVENT_LIMIT * 10, &out->columns[i]);
+    size_t count = out->columns[COLUMN_DELTAS].count, high_count = out->columns[COLUMN_HIGH].count;
+    if (in.failed || !count || out->columns[COLUMN_LOW].count != count * sizeof(uint16_t) ||
+        (high_count && high_count != count))
+        return trace_reader_damage(self->reader, chunk, "its columns do not unpack to one length");
+    if (highest_number(out, count) > self->function_count)
+        return trace_reader_damage(self->reader, chunk, "it names a function that the file does not have");
+    return NULL;
+}
+
+static struct cursor column_cursor(const struct event_source *self, enum column column)
+{
+    return cursor_over(self->unpacked.columns[column].items, self->unpacked.columns[column].count);
+}
+
+static void find_next_extra(struct event_source *self, size_t from)
+{
+    bool has_more = cursor_left(&self->extras);
+    uint64_t word = has_more ? cursor_varint(&self->extras) : 0;
+    self->extra_index = has_more ? from + (word >> CALL_KIND_BITS) : UINT64_MAX;
+    self->extra_kind = call_kind((uint32_t)word);
+}
+
+static struct error *start_chunk(struct event_source *self)
+{
+    const struct chunk *chunk = &self->chunks->items[self->next_chunk++];
+    TRY(unpack(self, chunk, self->reader->unpacker, &self->reader->payload, &self->unpacked));
+    if (self->unpacked.base_time < self->time)
+        return trace_reader_damage(self->reader, chunk, "its times run backward");
+    self->time = self->unpacked.base_time;
+    self->done = 0;
+    self->long_deltas = column_cursor(self, COLUMN_LONG_DELTAS);
+    self->extras = column_cursor(self, COLUMN_EXTRAS);
+    find_next_extra(self, 0);
+    return NULL;
+}
+
+static uint64_t read_long_delta(struct event_source *self, uint64_t time)
+{
+    uint64_t more = cursor_varint(&self->long_deltas);
+    if ((more | time) >> 63)
+        cursor_fail(&self->long_deltas);
+    return LONG_DELTA + more;
+}
+
+// Returns the least depth along the way. Inlined twice, since most chunks have no high bytes.
+static inline __attribute__((always_inline)) int64_t expand(struct event_source *self, struct call_event *events,
+                                                            size_t count, bool has_high)
+{
+    const uint16_t *lows = (const uint16_t *)self->unpacked.columns[COLUMN_LOW].items + self->done;
+    const uint8_t *highs = has_high ? self->unpacked.columns[COLUMN_HIGH].items + self->done : NULL;
+    const uint8_t *deltas = self->unpacked.columns[COLUMN_DELTAS].items + self->done;
+    uint64_t time = self->time;
+    int64_t depth = self->depth, all_depths = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t number = lows[i] | (has_high ? (uint32_t)highs[i] << 16 : 0);
+        uint32_t is_entry = number != 0;
+        time += UNLIKELY(deltas[i] == LONG_DELTA) ? read_long_delta(self, time) : deltas[i];
+        depth += (int64_t)is_entry * 2 - 1;
+        all_depths |= depth;
+        events[i] = (struct call_event){time, call_code(is_entry, number - is_entry), 0};
+    }
+    self->time = time;
+    self->depth = depth;
+    return all_depths;
+}
+
+static void apply_extras(struct event_source *self, struct call_event *events, size_t count)
+{
+    while (self->extra_index < self->done + count) {
+        struct call_event *event = &events[self->extra_index - self->done];
+        struct cursor notes = cursor_sized(&self->extras);
+        if (call_is_entry(event->code) != call_is_entry(self->extra_kind))
+            cursor_fail(&self->extras);
+        event->code = call_code(self->extra_kind, call_function(event->code));
+        event->note = cursor_left(&notes) ? notes_copy(&self->out.notes, notes) : 0;
+        find_next_extra(self, self->extra_index + 1);
+    }
+}
+
+static struct error *decode_batch(struct event_source *self)
+{
+    size_t count = MIN(BATCH_SIZE, self->unpacked.columns[COLUMN_DELTAS].count - self->done);
+    struct call_event *events = vector_reserve(&self->out.events, count);
+    int64_t depths = self->unpacked.columns[COLUMN_HIGH].count ? expand(self, events, count, true)
+                                                               : expand(self, events, count, false);
+    apply_extras(self, events, count);
+    self->done += count;
+    self->out.events.count = count;
+    const char *fault = depths < 0                  ? "it has an exit with no entry"
+                        : self->depth > DEPTH_LIMIT ? "its calls nest deeper than the limit"
+                        : self->long_deltas.failed  ? "its times are malformed"
+                        : self->extras.failed       ? "its notes are malformed"
+                                                    : NULL;
+    return fault ? trace_reader_damage(self->reader, &self->chunks->items[self->next_chunk - 1], fault) : NULL;
+}
+
+static struct error *read_events(struct call_source *source, struct call_batch *out)
+{
+    struct event_source *self = (struct event_source *)source;
+    call_buffer_clear(&self->out);
+    if (self->done == self->unpacked.columns[COLUMN_DELTAS].count && self->next_chunk < self->chunks->count)
+        TRY(start_chunk(self));
+    if (self->done < self->unpacked.columns[COLUMN_DELTAS].count)
+        TRY(decode_batch(self));
+    else
+        for (; self->depth && self->out.events.count < BATCH_SIZE; self->depth--)
+            vector_push(&self->out.events, (struct call_event){self->time, CALL_UNFINISHED, 0});
+    *out = call_buffer_batch(&self->out, self->task);
+    return NULL;
+}
+
+static void destroy_events(struct call_source *source)
+{
+    struct event_source *self = (struct event_source *)source;
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        vector_fini(&self->unpacked.columns[i]);
+    call_buffer_fini(&self->out);
+    free(self);
+}
+
+struct error *trace_reader_open_calls(struct recording *recording, uint32_t task, struct call_source **out)
+{
+    struct trace_reader *reader = (struct trace_reader *)recording->reader;
+    struct event_source *self = NEW(struct event_source);
+    *self = (struct event_source){.source = {read_events, destroy_events},
+                                  .reader = reader,
+                                  .chunks = &reader->chunks.items[task],
+                                  .task = task,
+                                  .function_count = (uint32_t)recording->catalog.functions.count};
+    *out = &self->source;
+    return NULL;
+}

@@ -1,0 +1,58 @@
+#include "formats/formats.h"
+
+#include "base/file.h"
+#include "base/output.h"
+
+#include <fcntl.h>
+
+static const struct format *const formats[] = {
+    &calltrie_format,
+};
+
+static struct error *spool(const char *path, int from, int *copy)
+{
+    TRY(file_create_temporary(copy));
+    char buffer[64 << 10];
+    for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(from, buffer, sizeof(buffer))));)
+        if (size < 0 || !write_whole(*copy, buffer, (size_t)size))
+            return error_system("%s: cannot copy it to a temporary file", path);
+    return NULL;
+}
+
+struct error *formats_open_descriptor(const char *path, int descriptor, const struct input_options *options,
+                                      struct recording **out)
+{
+    struct input input = {.path = path, .descriptor = descriptor, .options = options};
+    SCOPED(descriptor) int copy = -1;
+    if (fstat(descriptor, &input.status) == 0 && (S_ISFIFO(input.status.st_mode) || S_ISSOCK(input.status.st_mode))) {
+        TRY(spool(path, descriptor, &copy));
+        input.descriptor = copy;
+    }
+    if (fstat(input.descriptor, &input.status) != 0)
+        return error_system("%s", path);
+    bool is_file = S_ISREG(input.status.st_mode);
+    if (is_file && !input.status.st_size)
+        return error_new("%s: the file is empty", path);
+    uint8_t head[4096];
+    size_t head_size = is_file ? MIN(sizeof(head), (size_t)input.status.st_size) : 0;
+    TRY(file_read_at(input.descriptor, path, 0, head, head_size));
+    input.head = cursor_over(head, head_size);
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (!formats[i]->recognises(&input))
+            continue;
+        SCOPED(recording) struct recording *recording = recording_create(path);
+        recording->catalog.demangling = options->demangling;
+        TRY(formats[i]->open(&input, recording));
+        *out = MOVE(recording);
+        return NULL;
+    }
+    return error_new("%s: not a recording in any format that calltrie reads", path);
+}
+
+struct error *formats_open(const char *path, const struct input_options *options, struct recording **out)
+{
+    if (strcmp(path, "-") == 0)
+        return formats_open_descriptor("standard input", STDIN_FILENO, options, out);
+    SCOPED(descriptor) int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return descriptor < 0 ? error_system("%s", path) : formats_open_descriptor(path, descriptor, options, out);
+}

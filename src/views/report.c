@@ -1,0 +1,255 @@
+#include "views/report.h"
+
+#include "base/text.h"
+#include "model/tally.h"
+#include "views/style.h"
+
+#include <inttypes.h>
+
+enum field {
+    TOTAL,
+    TOTAL_AVG,
+    TOTAL_MIN,
+    TOTAL_MAX,
+    P50,
+    P90,
+    P99,
+    SELF,
+    SELF_AVG,
+    SELF_MIN,
+    SELF_MAX,
+    TID,
+    CALLS,
+    SIZE,
+    FIELD_COUNT,
+    NAME = FIELD_COUNT, // only a key to sort by
+};
+
+#define BIT(field) (1U << (field))
+
+enum {
+    SPREAD_FIELDS = BIT(TOTAL_AVG) | BIT(TOTAL_MIN) | BIT(TOTAL_MAX) | BIT(SELF_AVG) | BIT(SELF_MIN) | BIT(SELF_MAX),
+    QUANTILE_FIELDS = BIT(P50) | BIT(P90) | BIT(P99),
+    TASK_FIELDS = BIT(TOTAL) | BIT(SELF) | BIT(TID) | BIT(CALLS),
+};
+
+static const struct {
+    const char *name, *heading, *weighed_heading;
+} fields[FIELD_COUNT] = {
+    {"total", "Total time", "Total"},
+    {"total-avg", "Total avg"},
+    {"total-min", "Total min"},
+    {"total-max", "Total max"},
+    {"p50", "Total p50"},
+    {"p90", "Total p90"},
+    {"p99", "Total p99"},
+    {"self", "Self time", "Self"},
+    {"self-avg", "Self avg"},
+    {"self-min", "Self min"},
+    {"self-max", "Self max"},
+    {"tid", "TID"},
+    {"call", "Calls"},
+    {"size", "Size"},
+};
+
+struct layout {
+    uint32_t shown, needed;
+    enum field keys[FIELD_COUNT + 1];
+    size_t key_count;
+    bool is_csv, by_task, has_source;
+};
+
+struct line {
+    uint64_t values[FIELD_COUNT];
+    const char *name;
+    const struct function *function; // NULL for a task
+};
+
+typedef VECTOR(struct line) line_vector;
+
+static struct error *parse_key(const struct report_options *options, const char *word, enum field *out)
+{
+    static const char *const brief[] = {"avg", "min", "max"};
+    for (size_t i = 0; i < COUNT_OF(brief); i++)
+        if (strcasecmp(word, brief[i]) == 0) {
+            *out = (options->avg_self ? SELF_AVG : TOTAL_AVG) + i;
+            return NULL;
+        }
+    size_t row = options->by_task && strcasecmp(word, "func") == 0 ? CALLS : NAME;
+    if (strcasecmp(word, "func") != 0 && strcasecmp(word, "name") != 0) {
+        SCOPED(memory) char *name = memory_require(strdup(word));
+        for (char *at = name; (at = strchr(at, '_'));)
+            *at = '-';
+        TRY(text_choose("-s, besides func", name, fields, &row));
+    }
+    *out = row;
+    return NULL;
+}
+
+static struct error *parse_layout(const struct report_options *options, struct layout *layout)
+{
+    static const char *const formats[] = {"normal", "text", "csv"};
+    size_t format = 0;
+    if (options->format)
+        TRY(text_choose("--format", options->format, formats, &format));
+    if (options->avg_total && options->avg_self)
+        return error_new("--avg-total and --avg-self exclude each other; -f chooses any columns");
+    uint32_t possible = options->by_task ? TASK_FIELDS : ~BIT(TID);
+    *layout = (struct layout){
+        .is_csv = format == 2, .by_task = options->by_task, .has_source = options->srcline && !options->by_task};
+    layout->shown = options->avg_total  ? BIT(TOTAL_AVG) | BIT(TOTAL_MIN) | BIT(TOTAL_MAX)
+                    : options->avg_self ? BIT(SELF_AVG) | BIT(SELF_MIN) | BIT(SELF_MAX)
+                                        : TASK_FIELDS;
+    TRY(fields_choose("-f", options->fields, fields, &layout->shown));
+    layout->needed = layout->shown &= possible;
+    SCOPED(words)
+    struct words keys = words_split(options->sort                             ? options->sort
+                                    : options->avg_total || options->avg_self ? "avg"
+                                                                              : "total",
+                                    ",");
+    for (; layout->key_count < MIN(keys.list.count, FIELD_COUNT); layout->key_count++) {
+        TRY(parse_key(options, keys.list.items[layout->key_count], &layout->keys[layout->key_count]));
+        layout->needed |= BIT(layout->keys[layout->key_count]);
+    }
+    layout->keys[layout->key_count++] = NAME;
+    return NULL;
+}
+
+struct error *report_check(const struct report_options *options)
+{
+    return parse_layout(options, &(struct layout){0});
+}
+
+static void set_spread(uint64_t *values, const struct spread *spread)
+{
+    values[0] = spread->count ? spread->sum / spread->count : 0;
+    values[1] = spread->least;
+    values[2] = spread->most;
+}
+
+static void list_functions(const struct tally *tally, struct catalog *catalog, line_vector *lines)
+{
+    vector_each (row, &tally->rows) {
+        const struct function *function = catalog_function(catalog, row->function);
+        struct line line = {{[TOTAL] = row->total, [SELF] = row->self, [CALLS] = row->calls, [SIZE] = function->size},
+                            catalog_name(catalog, row->function),
+                            function};
+        set_spread(&line.values[TOTAL_AVG], &row->totals);
+        set_spread(&line.values[SELF_AVG], &row->selves);
+        for (size_t i = 0; tally->quantiles && i < QUANTILE_COUNT; i++)
+            line.values[P50 + i] = quantiles_get(tally->quantiles, (uint32_t)(row - tally->rows.items), i);
+        vector_push(lines, line);
+    }
+}
+
+static void list_tasks(const struct tally *tally, struct recording *recording, line_vector *lines)
+{
+    vector_each (task, &recording->tasks) {
+        const struct tally_task *own = &tally->tasks[task - recording->tasks.items];
+        if (own->calls || own->total)
+            vector_push(
+                lines,
+                (struct line){
+                    {[TOTAL] = own->total, [SELF] = own->total, [TID] = (uint32_t)task->tid, [CALLS] = own->calls},
+                    string_pool_take(&recording->pool, text_printable(task->name)),
+                    NULL});
+    }
+}
+
+static int compare_lines(const void *left, const void *right, void *context)
+{
+    const struct layout *layout = context;
+    const struct line *a = left, *b = right;
+    int order = 0;
+    for (const enum field *key = layout->keys; !order && key < layout->keys + layout->key_count; key++)
+        order = *key == NAME ? strcmp(a->name, b->name)
+                             : COMPARE(b->values[*key], a->values[*key]) * (*key == TID ? -1 : 1);
+    return order ? order : COMPARE(a->values[TID], b->values[TID]);
+}
+
+#define each_shown(field, layout)                                \
+    for (enum field field = 0; (field) < FIELD_COUNT; (field)++) \
+        if ((layout)->shown & BIT(field))
+
+static char *source_of(const struct line *line)
+{
+    SCOPED(memory) char *file = text_printable(line->function->file);
+    return *file ? memory_format("%s:%u", file, line->function->line) : NEW(char);
+}
+
+static void print_csv(const struct layout *layout, const line_vector *lines, struct output *out)
+{
+    each_shown (field, layout)
+        output_format(out, "%s,", fields[field].name);
+    output_text(out, layout->by_task ? "task\n" : layout->has_source ? "function,source\n" : "function\n");
+    vector_each (line, lines) {
+        each_shown (field, layout)
+            output_commit(out, stpcpy(put_number(output_reserve(out, AMOUNT_ROOM), line->values[field], 0), ","));
+        output_csv_field(out, line->name);
+        if (layout->has_source) {
+            SCOPED(memory) char *source = source_of(line);
+            output_text(out, ",");
+            output_csv_field(out, source);
+        }
+        output_text(out, "\n");
+    }
+}
+
+static void print_headings(const struct layout *layout, const struct query *query, int tid_width, struct output *out)
+{
+    each_shown (field, layout) {
+        const char *heading = field == CALLS && layout->by_task ? "Num funcs" : fields[field].heading;
+        if ((query->rules->actions & ACTION_WEIGHT) && fields[field].weighed_heading)
+            heading = fields[field].weighed_heading;
+        output_format(out, "  %*s", field == TID ? tid_width : AMOUNT_WIDTH, heading);
+    }
+    output_text(out, layout->by_task ? "  Task name\n" : layout->has_source ? "  Function [Source]\n" : "  Function\n");
+    each_shown (field, layout)
+        output_format(out, "  %.*s", field == TID ? tid_width : AMOUNT_WIDTH, "==========");
+    output_text(out, layout->by_task ? "  ================\n" : "  ====================\n");
+}
+
+static void print_text(const struct layout *layout, const struct query *query, const line_vector *lines,
+                       struct output *out)
+{
+    int tid_width = 6;
+    vector_each (line, lines)
+        tid_width = line->values[TID] > 999999 ? 7 : tid_width;
+    print_headings(layout, query, tid_width, out);
+    vector_each (line, lines) {
+        each_shown (field, layout) {
+            output_text(out, "  ");
+            if (field == TID)
+                output_format(out, "%*" PRIu64, tid_width, line->values[TID]);
+            else
+                output_amount(out, line->values[field], field < TID ? query->unit : UNIT_PLAIN);
+        }
+        SCOPED(memory) char *source = layout->has_source ? source_of(line) : NULL;
+        output_text(out, "  ");
+        output_text(out, line->name);
+        if (source && *source)
+            output_format(out, " [%s]", source);
+        output_text(out, "\n");
+    }
+}
+
+struct error *report_print(struct query *query, const struct report_options *options, struct output *out)
+{
+    struct layout layout;
+    TRY(parse_layout(options, &layout));
+    SCOPED(tally) struct tally tally = {0};
+    TRY(tally_init(&tally, query,
+                   &(struct tally_options){layout.needed & SPREAD_FIELDS, layout.needed & QUANTILE_FIELDS}));
+    SCOPED(vector) line_vector lines = {0};
+    if (layout.by_task)
+        list_tasks(&tally, query->recording, &lines);
+    else
+        list_functions(&tally, &query->recording->catalog, &lines);
+    if (lines.count)
+        qsort_r(lines.items, lines.count, sizeof(*lines.items), compare_lines, &layout);
+    if (layout.is_csv)
+        print_csv(&layout, &lines, out);
+    else if (lines.count)
+        print_text(&layout, query, &lines, out);
+    return NULL;
+}

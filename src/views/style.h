@@ -1,0 +1,44 @@
+// Numbers and colours as the text views show them.
+#pragma once
+
+#include "base/output.h"
+#include "model/recording.h"
+#include "model/trigger.h"
+
+#define COLOR_RESET "\033[0m"
+
+const char *color_code(enum color color);
+
+// What put_amount() may write: ten columns as a rule, but also colour codes, or up to twenty digits.
+enum { AMOUNT_WIDTH = 10, AMOUNT_ROOM = 32 };
+
+// These write at `at`, and return the end.
+char *put_number(char *at, uint64_t value, size_t width); // aligned to the right
+char *put_timestamp(char *at, uint64_t nanoseconds);      // seconds, in eighteen columns
+char *put_long_amount(char *at, uint64_t value, enum unit unit, bool color);
+
+extern const char padded_numbers[1000][4], three_decimals[1000][4];
+
+// A time with three decimals and its unit, or a plain number. Zero is left blank.
+static inline char *put_amount(char *at, uint64_t value, enum unit unit, bool color)
+{
+    if (UNLIKELY(value - 1 >= 999999 || unit != UNIT_NANOSECONDS))
+        return put_long_amount(at, value, unit, color);
+    memcpy(at, padded_numbers[(uint32_t)value / 1000], 4);
+    memcpy(at + 4, three_decimals[(uint32_t)value % 1000], 4);
+    at[8] = 'u';
+    at[9] = 's';
+    return at + AMOUNT_WIDTH;
+}
+
+void output_amount(struct output *out, uint64_t value, enum unit unit);
+// Text from a recording, made safe for a terminal.
+void output_printable(struct output *out, const char *text);
+// Printable text as one field of a CSV row, which a spreadsheet will not take for a formula.
+void output_csv_field(struct output *out, const char *text);
+
+// The columns that a list such as "a,b", "+c", "all" or "none" chooses from a table whose rows start with their name.
+MUST_CHECK struct error *fields_parse(const char *what, const char *text, const void *rows, size_t row_size,
+                                      size_t row_count, uint32_t *chosen);
+#define fields_choose(what, text, table, chosen) \
+    fields_parse(what, text, table, sizeof((table)[0]), COUNT_OF(table), chosen)
