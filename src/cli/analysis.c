@@ -29,12 +29,34 @@ static struct error *find_inputs(const struct analysis_settings *settings, char 
                      "there is no calltrie.data here; name a recording, or make one with 'calltrie record PROGRAM'");
 }
 
+static bool has_output_file(const struct analysis_settings *settings)
+{
+    return settings->output && strcmp(settings->output, "-") != 0;
+}
+
+struct error *analysis_check_output(const struct analysis_settings *settings, const char *input)
+{
+    struct stat from, to;
+    if (has_output_file(settings) && input && stat(input, &from) == 0 && stat(settings->output, &to) == 0 &&
+        S_ISREG(to.st_mode) && from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+        return error_new("-o: %s is an input, which the output would replace", settings->output);
+    return NULL;
+}
+
+struct error *analysis_open_output(const struct analysis_settings *settings, mode_t mode, struct pager **out)
+{
+    return has_output_file(settings) ? pager_create_file(settings->color, settings->output, mode, out)
+                                     : pager_create(settings->color, settings->no_pager, out);
+}
+
 struct error *analysis_open(struct analysis *analysis, const struct analysis_settings *settings, char **operands)
 {
     struct input_options options;
     SCOPED(vector) string_vector inputs = {0};
     TRY(analysis_input_options(settings, &options));
     TRY(find_inputs(settings, operands, &inputs));
+    vector_each (input, &inputs)
+        TRY(analysis_check_output(settings, *input));
     if (inputs.count > 1)
         return error_new("give one recording, not %zu", inputs.count);
     TRY(formats_open(inputs.items[0], &options, &analysis->recording));
@@ -44,7 +66,7 @@ struct error *analysis_open(struct analysis *analysis, const struct analysis_set
 struct error *analysis_begin(struct analysis *analysis, const struct analysis_settings *settings)
 {
     TRY(query_create(analysis->recording, &settings->filter, &user_notices, &analysis->query));
-    TRY(pager_create(settings->color, settings->no_pager, &analysis->pager));
+    TRY(analysis_open_output(settings, DEFFILEMODE, &analysis->pager));
     analysis->out = &analysis->pager->out;
     return NULL;
 }

@@ -8,14 +8,15 @@
 
 struct analysis_settings {
     string_vector inputs;
-    const char *demangle, *color;
+    const char *demangle, *color, *output;
     bool no_pager;
     struct filter_options filter;
 };
 
 // For a command whose settings start with a struct analysis_settings.
-#define ANALYSIS_USES \
-    {&filter_group, offsetof(struct analysis_settings, filter)}, {&input_group, 0}, {&display_group, 0}
+#define ANALYSIS_USES                                                                                   \
+    {&filter_group, offsetof(struct analysis_settings, filter)}, {&input_group, 0}, {&output_group, 0}, \
+        {&display_group, 0}
 
 struct analysis {
     struct recording *recording;
@@ -28,6 +29,11 @@ MUST_CHECK struct error *analysis_input_options(const struct analysis_settings *
 // Opens the recording that the options or operands name, and goes on to analysis_begin().
 MUST_CHECK struct error *analysis_open(struct analysis *analysis, const struct analysis_settings *settings,
                                        char **operands);
+// The file of -o, or standard output. `mode` is for a new file.
+MUST_CHECK struct error *analysis_open_output(const struct analysis_settings *settings, mode_t mode,
+                                              struct pager **out);
+// Refuses an output that would take the place of this input.
+MUST_CHECK struct error *analysis_check_output(const struct analysis_settings *settings, const char *input);
 // Given the recording, makes the query and the output.
 MUST_CHECK struct error *analysis_begin(struct analysis *analysis, const struct analysis_settings *settings);
 // Ends the output, then gives the recording's warnings and, if `has_queried`, says why a filter found nothing.

@@ -7,6 +7,7 @@ extern const struct command live_command, record_command, replay_command, report
 
 extern const struct option_group filter_group;  // struct filter_options
 extern const struct option_group input_group;   // struct analysis_settings
+extern const struct option_group output_group;  // struct analysis_settings
 extern const struct option_group display_group; // struct analysis_settings
 extern const struct option_group replay_group;  // struct replay_options
 extern const struct option_group report_group;  // struct report_options

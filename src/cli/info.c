@@ -34,6 +34,7 @@ const struct command info_command = {
     .summary = "Print facts about a recording: the machine, the program, and what was traced.",
     .uses = {{&info_group, offsetof(struct settings, info)},
              {&input_group, 0},
+             {&output_group, 0},
              {&display_group, 0},
              {&uftrace_group, 0}},
     .settings_size = sizeof(struct settings),

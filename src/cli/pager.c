@@ -56,8 +56,24 @@ struct error *pager_create(const char *color, bool no_pager, struct pager **out)
     return NULL;
 }
 
+struct error *pager_create_file(const char *color, const char *path, mode_t mode, struct pager **out)
+{
+    SCOPED(pager) struct pager *pager = NEW(struct pager);
+    TRY(pager_parse_color(color && strcasecmp(color, "auto") != 0 ? color : "no", &pager->out.color));
+    TRY(replacement_create(path, mode, &pager->file));
+    pager->out.name = path;
+    pager->out.descriptor = pager->file->descriptor;
+    signal(SIGXFSZ, SIG_IGN);
+    *out = MOVE(pager);
+    return NULL;
+}
+
 struct error *pager_finish(struct pager *pager)
 {
+    if (pager->file) {
+        TRY(output_flush(&pager->out));
+        return replacement_commit(pager->file);
+    }
     output_drain(&pager->out);
     if (pager->process) {
         close(pager->out.descriptor);
@@ -69,7 +85,9 @@ struct error *pager_finish(struct pager *pager)
 
 void pager_destroy(struct pager *pager)
 {
-    if (pager)
+    if (pager && pager->file)
+        replacement_destroy(pager->file);
+    else if (pager)
         error_destroy(pager_finish(pager));
     free(pager);
 }

@@ -41,6 +41,14 @@ const struct option_group input_group = {
     },
 };
 
+const struct option_group output_group = {
+    "Output",
+    (const struct option_row[]){
+        {"output", 'o', OPTION_TEXT, ANALYSIS(output), "FILE", "write to FILE; - is standard output"},
+        {0},
+    },
+};
+
 const struct option_group display_group = {
     "Display",
     (const struct option_row[]){

@@ -1,0 +1,174 @@
+#include "model/call_tree.h"
+
+struct frame {
+    uint64_t start;
+    node_id node;
+    uint32_t kind; // of its entry
+};
+
+struct walk {
+    struct call_tree *tree;
+    struct catalog *catalog;
+    struct interner names;
+    VECTOR(function_id) first_of_name;
+    VECTOR(struct frame) stack;    // the first frame stands for the task
+    VECTOR(uint64_t) callee_times; // by frame; only for visits
+    bool was_entry;                // the last event
+    tree_call_visitor *visit;
+    void *context;
+};
+
+static node_id child_of(struct call_tree *tree, node_id parent, uint32_t key)
+{
+    node_id child = trie_child(&tree->trie, parent, key);
+    vector_extend(&tree->figures, tree->trie.nodes.count);
+    return child;
+}
+
+static node_id add_edge(struct walk *walk, node_id parent, function_id function)
+{
+    function_id key = function;
+    if (walk->tree->options.merges_names) {
+        uint32_t name = interner_add(&walk->names, catalog_name(walk->catalog, function));
+        if (name == walk->first_of_name.count)
+            vector_push(&walk->first_of_name, function);
+        key = walk->first_of_name.items[name];
+    }
+    node_id child = child_of(walk->tree, parent, key);
+    // A second edge to the same node, so that names are compared once for each path.
+    *map_put(&walk->tree->trie.children, trie_edge(parent, function)) = child;
+    return child;
+}
+
+static bool is_whole(const struct frame *frame, uint32_t exit_kind)
+{
+    return frame->kind != CALL_INHERITED && (exit_kind == CALL_EXIT || exit_kind == CALL_INFERRED);
+}
+
+// A coroutine's call counts where it ends, and the time of its earlier turns where it was spent.
+static void add_unusual(struct call_figures *figures, const struct frame *frame, const struct call_event *exit,
+                        bool is_leaf)
+{
+    struct call_sum *sum = &figures->sums[is_whole(frame, exit->code) ? is_leaf : CLASS_PARTIAL];
+    sum->count += frame->kind != CALL_INHERITED && exit->code != CALL_SUSPENDED;
+    sum->time += exit->time - frame->start;
+}
+
+static void visit_exit(struct walk *walk, const struct frame *frame, const struct call_event *exit, bool is_leaf)
+{
+    uint64_t *callees = &walk->callee_times.items[frame - walk->stack.items];
+    uint64_t duration = exit->time - frame->start;
+    callees[-1] += duration;
+    if (is_whole(frame, exit->code))
+        walk->visit(walk->context, &(struct tree_call){frame->node, is_leaf, duration, duration - *callees});
+}
+
+// Inlined twice, so that building pays nothing for visits.
+static inline __attribute__((always_inline)) void walk_batch(struct walk *walk, struct call_batch batch, bool visits)
+{
+    struct call_tree *tree = walk->tree;
+    struct frame *top = vector_reserve(&walk->stack, batch.count) - 1;
+    if (visits)
+        vector_extend(&walk->callee_times, walk->stack.capacity);
+    if (tree->options.by_task)
+        walk->stack.items->node = child_of(tree, TRIE_ROOT, batch.task);
+    struct call_figures *figures = tree->figures.items;
+    bool was_entry = walk->was_entry;
+    for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
+        if (call_is_entry(event->code)) {
+            node_id node = trie_find(&tree->trie, top->node, call_function(event->code));
+            if (UNLIKELY(!node)) {
+                node = add_edge(walk, top->node, call_function(event->code));
+                figures = tree->figures.items;
+            }
+            *++top = (struct frame){event->time, node, call_kind(event->code)};
+            if (visits)
+                walk->callee_times.items[top - walk->stack.items] = 0;
+            was_entry = true;
+            continue;
+        }
+        if (visits) {
+            visit_exit(walk, top, event, was_entry);
+        } else if (LIKELY((event->code | top->kind) == CALL_ENTER)) {
+            struct call_sum *sum = &figures[top->node].sums[was_entry];
+            sum->count++;
+            sum->time += event->time - top->start;
+        } else {
+            add_unusual(&figures[top->node], top, event, was_entry);
+        }
+        top--;
+        was_entry = false;
+    }
+    walk->stack.count = (size_t)(top - walk->stack.items) + 1;
+    walk->was_entry = was_entry;
+}
+
+static void consume(void *context, struct call_batch batch)
+{
+    struct walk *walk = context;
+    if (walk->visit)
+        walk_batch(walk, batch, true);
+    else
+        walk_batch(walk, batch, false);
+}
+
+struct error *call_tree_visit(struct call_tree *tree, struct query *query, tree_call_visitor *visit, void *context)
+{
+    struct walk walk = {.tree = tree, .catalog = &query->recording->catalog, .visit = visit, .context = context};
+    vector_push(&walk.stack, (struct frame){0});
+    struct error *error = query_by_task(query, consume, &walk);
+    interner_fini(&walk.names);
+    vector_fini(&walk.first_of_name);
+    vector_fini(&walk.stack);
+    vector_fini(&walk.callee_times);
+    return error;
+}
+
+void call_tree_init_empty(struct call_tree *tree)
+{
+    *tree = (struct call_tree){0};
+    trie_init(&tree->trie);
+    vector_extend(&tree->figures, 1);
+}
+
+struct error *call_tree_init(struct call_tree *tree, struct query *query, const struct call_tree_options *options)
+{
+    call_tree_init_empty(tree);
+    tree->options = *options;
+    return call_tree_visit(tree, query, NULL, NULL);
+}
+
+void call_tree_fini(struct call_tree *tree)
+{
+    trie_fini(&tree->trie);
+    vector_fini(&tree->figures);
+}
+
+node_id call_tree_add(struct call_tree *tree, node_id parent, const struct call_tree *other, node_id from)
+{
+    node_id node = child_of(tree, parent, trie_node(&other->trie, from)->key);
+    struct call_sum *sums = tree->figures.items[node].sums;
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        sums[i] = call_sum_add(sums[i], other->figures.items[from].sums[i]);
+    return node;
+}
+
+struct call_sum call_tree_total(const struct call_tree *tree, node_id node)
+{
+    const struct call_sum *sums = tree->figures.items[node].sums;
+    return call_sum_add(call_sum_add(sums[CLASS_INNER], sums[CLASS_LEAF]), sums[CLASS_PARTIAL]);
+}
+
+uint64_t call_tree_callee_time(const struct call_tree *tree, node_id node)
+{
+    uint64_t time = 0;
+    for (node_id child = trie_node(&tree->trie, node)->first_child; child;
+         child = trie_node(&tree->trie, child)->next_sibling)
+        time += call_tree_total(tree, child).time;
+    return time;
+}
+
+uint64_t call_tree_self_time(const struct call_tree *tree, node_id node)
+{
+    return call_tree_total(tree, node).time - call_tree_callee_time(tree, node);
+}

@@ -1,0 +1,62 @@
+// A query's calls, folded into a trie whose keys are functions.
+#pragma once
+
+#include "model/query.h"
+#include "model/trie.h"
+
+struct call_sum {
+    uint64_t count, time;
+};
+
+// A call is whole if both its entry and its exit are in the stream, and a leaf if it made no call.
+enum call_class { CLASS_INNER, CLASS_LEAF, CLASS_PARTIAL, CLASS_COUNT };
+
+struct call_figures {
+    // A call that began before the part that is looked at adds its time and no count.
+    struct call_sum sums[CLASS_COUNT];
+};
+
+struct call_tree_options {
+    bool by_task;      // the root's children stand for tasks, which are their keys, and have no figures
+    bool merges_names; // the first function that was called stands for all that have its name
+};
+
+struct call_tree {
+    struct trie trie;
+    VECTOR(struct call_figures) figures; // by node
+    struct call_tree_options options;
+};
+
+// Release the tree even on failure.
+MUST_CHECK struct error *call_tree_init(struct call_tree *tree, struct query *query,
+                                        const struct call_tree_options *options);
+void call_tree_fini(struct call_tree *tree);
+SCOPE_FINISHES(call_tree)
+
+static inline struct call_sum call_sum_add(struct call_sum a, struct call_sum b)
+{
+    return (struct call_sum){a.count + b.count, a.time + b.time};
+}
+
+// Of all the calls that end a node's path.
+struct call_sum call_tree_total(const struct call_tree *tree, node_id node);
+// The sum of the totals of its children.
+uint64_t call_tree_callee_time(const struct call_tree *tree, node_id node);
+uint64_t call_tree_self_time(const struct call_tree *tree, node_id node);
+
+// An empty tree, and the way to fill it from another: adds the figures of `from` to the child of `parent` that has
+// the same key, and returns that child.
+void call_tree_init_empty(struct call_tree *tree);
+node_id call_tree_add(struct call_tree *tree, node_id parent, const struct call_tree *other, node_id from);
+
+// One whole call.
+struct tree_call {
+    node_id node;
+    bool is_leaf;
+    uint64_t duration, self;
+};
+
+typedef void tree_call_visitor(void *context, const struct tree_call *call);
+// Reads again the query that the tree was made from, for figures that need each call.
+MUST_CHECK struct error *call_tree_visit(struct call_tree *tree, struct query *query, tree_call_visitor *visit,
+                                         void *context);
