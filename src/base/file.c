@@ -53,3 +53,22 @@ struct error *file_create_temporary(int *descriptor)
     unlink(path);
     return NULL;
 }
+
+struct error *file_create_recording(const char *path, int *descriptor)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode)) {
+        *descriptor = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+        return *descriptor < 0 ? error_system("cannot write to %s", path) : NULL;
+    }
+    SCOPED(memory) char *real = realpath(path, NULL);
+    SCOPED(memory) char *old = memory_format("%s.old", real ? real : path);
+    if (real && rename(real, old) != 0)
+        return error_system("cannot keep the earlier %s as %s", path, old);
+    *descriptor = open(real ? real : path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    struct error *error = *descriptor < 0 ? error_system("cannot write to %s", path) : NULL;
+    if (error && real)
+        rename(old, real);
+    return error;
+}

@@ -14,3 +14,5 @@ MUST_CHECK struct error *file_read_at(int descriptor, const char *path, uint64_t
 char *file_text(const char *path);
 // A file in the temporary folder that has no name and is the owner's alone.
 MUST_CHECK struct error *file_create_temporary(int *descriptor);
+// A new file that is the owner's alone. An earlier one is kept as PATH.old; a device or a pipe is written directly.
+MUST_CHECK struct error *file_create_recording(const char *path, int *descriptor);
