@@ -24,3 +24,13 @@ static inline void bytes_put_string(byte_vector *out, const char *text)
 {
     vector_append(out, text, strlen(text) + 1);
 }
+
+static inline void bytes_put_u32(byte_vector *out, uint32_t value)
+{
+    vector_append(out, &value, sizeof(value));
+}
+
+static inline void bytes_put_u64(byte_vector *out, uint64_t value)
+{
+    vector_append(out, &value, sizeof(value));
+}

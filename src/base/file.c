@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 struct error *file_open_regular(const char *path, struct stat *status, int *descriptor)
 {
@@ -71,4 +72,34 @@ struct error *file_create_recording(const char *path, int *descriptor)
     if (error && real)
         rename(old, real);
     return error;
+}
+
+struct error *file_map_init(struct file_map *map, int descriptor, const char *path)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return error_system("%s", path);
+    if (!status.st_size)
+        return error_new("%s: the file is empty", path);
+    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (bytes == MAP_FAILED)
+        return error_system("%s: cannot map it", path);
+    *map = (struct file_map){bytes, (size_t)status.st_size};
+    return NULL;
+}
+
+void file_map_forget(const struct file_map *map, size_t offset, size_t reach)
+{
+    size_t page_mask = (size_t)getpagesize() - 1;
+    size_t low = (offset - MIN(offset, reach)) & ~page_mask, high = (offset + reach + page_mask) & ~page_mask;
+    madvise((void *)map->bytes, low, MADV_DONTNEED);
+    if (high < map->size)
+        madvise((void *)(map->bytes + high), map->size - high, MADV_DONTNEED);
+}
+
+void file_map_fini(struct file_map *map)
+{
+    if (map->bytes)
+        munmap((void *)map->bytes, map->size);
+    *map = (struct file_map){0};
 }

@@ -17,3 +17,15 @@ char *file_text(const char *path);
 MUST_CHECK struct error *file_create_temporary(int *descriptor);
 // A new file that is the owner's alone. An earlier one is kept as PATH.old; a device or a pipe is written directly.
 MUST_CHECK struct error *file_create_recording(const char *path, int *descriptor);
+
+// A regular file that is not empty, mapped to read.
+struct file_map {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+// The descriptor stays the caller's. `path` is for the error.
+MUST_CHECK struct error *file_map_init(struct file_map *map, int descriptor, const char *path);
+// Keeps the resident size bounded: gives back all pages but those within `reach` of `offset`. They stay readable.
+void file_map_forget(const struct file_map *map, size_t offset, size_t reach);
+void file_map_fini(struct file_map *map);

@@ -1,0 +1,36 @@
+// Puts records in order of time. They come as sorted stretches, one from each processor's ring, so the queue holds
+// stretches and merges them: its size does not follow the number of records.
+#pragma once
+
+#include "formats/perf/records.h"
+
+struct order_block;
+
+struct order_run {
+    const uint8_t *at, *end;
+    uint64_t time;             // of the record at `at`
+    uint64_t sequence;         // keeps equal times in the order of their arrival
+    struct order_block *block; // that holds it, if it is a copy
+};
+
+// All zeroes but `events` is empty.
+struct perf_order {
+    const struct perf_events *events;
+    size_t copied_size; // of the copies that it holds
+    // The rest is private.
+    VECTOR(struct order_run) heap;
+    struct order_run open;
+    uint64_t open_time; // of the open run's last record
+    uint64_t sequence, latest, latest_at_round, limit;
+    struct order_block *filling, *spent;
+};
+
+// The record has been identified. Unless it is `copied`, its bytes must stay until it comes out again.
+void perf_order_add(struct perf_order *order, const struct perf_record *record, bool copied);
+// Every ring has been emptied once more: what is no later than the previous round's latest record can come out.
+void perf_order_end_round(struct perf_order *order);
+// Nothing more will be added: everything can come out.
+void perf_order_end(struct perf_order *order);
+// False if no record can come out yet. The bytes are valid until the next call.
+bool perf_order_next(struct perf_order *order, struct perf_record *out);
+void perf_order_fini(struct perf_order *order);
