@@ -1,6 +1,7 @@
 #include "cli/analysis.h"
 
 #include "base/text.h"
+#include "model/combine.h"
 #include "model/explain.h"
 
 struct error *analysis_input_options(const struct analysis_settings *settings, struct input_options *out)
@@ -10,7 +11,15 @@ struct error *analysis_input_options(const struct analysis_settings *settings, s
     size_t style = DEMANGLE_SIMPLE;
     if (settings->demangle)
         TRY(text_choose("--demangle", settings->demangle, styles, &style));
-    *out = (struct input_options){.demangling = style};
+    uint64_t jobs = 0;
+    if (settings->jobs)
+        TRY(text_to_number("--jobs", settings->jobs, 1, 256, &jobs));
+    *out = (struct input_options){.demangling = style,
+                                  .instrumentation_map = settings->instrumentation_map,
+                                  .jobs = jobs,
+                                  .keeps_going = settings->keeps_going,
+                                  .keeps_ticks = settings->keeps_ticks,
+                                  .wants_cpus = settings->wants_cpus};
     return NULL;
 }
 
@@ -49,7 +58,23 @@ struct error *analysis_open_output(const struct analysis_settings *settings, mod
                                      : pager_create(settings->color, settings->no_pager, out);
 }
 
-struct error *analysis_open(struct analysis *analysis, const struct analysis_settings *settings, char **operands)
+// With -k, an input that cannot be read is left out, unless no other is left.
+static struct error *open_each(const string_vector *inputs, const struct input_options *options, recording_vector *out)
+{
+    vector_each (input, inputs) {
+        struct recording *recording = NULL;
+        SCOPED(error) struct error *error = formats_open(*input, options, &recording);
+        if (error && (!options->keeps_going || (input == vector_last(inputs) && !out->count)))
+            return MOVE(error);
+        if (error)
+            notices_say(&user_notices, "leaving out %s", error_text(error));
+        else
+            vector_push(out, recording);
+    }
+    return NULL;
+}
+
+struct error *analysis_read(struct analysis *analysis, const struct analysis_settings *settings, char **operands)
 {
     struct input_options options;
     SCOPED(vector) string_vector inputs = {0};
@@ -57,9 +82,21 @@ struct error *analysis_open(struct analysis *analysis, const struct analysis_set
     TRY(find_inputs(settings, operands, &inputs));
     vector_each (input, &inputs)
         TRY(analysis_check_output(settings, *input));
-    if (inputs.count > 1)
-        return error_new("give one recording, not %zu", inputs.count);
-    TRY(formats_open(inputs.items[0], &options, &analysis->recording));
+    TRY(analysis_check_output(settings, settings->instrumentation_map));
+    SCOPED(vector) recording_vector parts = {0};
+    struct error *error = open_each(&inputs, &options, &parts);
+    if (!error && parts.count > 1)
+        error = recording_combine(&parts, &analysis->recording);
+    else if (!error)
+        analysis->recording = parts.items[--parts.count];
+    vector_each (part, &parts)
+        recording_destroy(*part);
+    return error;
+}
+
+struct error *analysis_open(struct analysis *analysis, const struct analysis_settings *settings, char **operands)
+{
+    TRY(analysis_read(analysis, settings, operands));
     return analysis_begin(analysis, settings);
 }
 
@@ -76,6 +113,9 @@ struct error *analysis_end(struct analysis *analysis, bool has_queried)
     TRY(pager_finish(analysis->pager));
     vector_each (warning, &analysis->recording->warnings)
         notices_say(&user_notices, "%s: %s", analysis->recording->path, *warning);
+    if (analysis->recording->lacks_names)
+        notices_say(&user_notices, "no instrumentation map was given, so functions go by their ids; "
+                                   "-m PROGRAM names them");
     if (has_queried && !analysis->out->failure)
         explain_rules(analysis->query->rules, !analysis->query->has_found_calls, &user_notices);
     return NULL;

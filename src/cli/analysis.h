@@ -8,8 +8,9 @@
 
 struct analysis_settings {
     string_vector inputs;
-    const char *demangle, *color, *output;
-    bool no_pager;
+    const char *demangle, *color, *output, *instrumentation_map, *jobs;
+    bool no_pager, keeps_going;
+    bool keeps_ticks, wants_cpus; // set by a command, not by an option: see struct input_options
     struct filter_options filter;
 };
 
@@ -26,7 +27,10 @@ struct analysis {
 };
 
 MUST_CHECK struct error *analysis_input_options(const struct analysis_settings *settings, struct input_options *out);
-// Opens the recording that the options or operands name, and goes on to analysis_begin().
+// Opens the recordings that the options or operands name, as one.
+MUST_CHECK struct error *analysis_read(struct analysis *analysis, const struct analysis_settings *settings,
+                                       char **operands);
+// Does that, and goes on to analysis_begin().
 MUST_CHECK struct error *analysis_open(struct analysis *analysis, const struct analysis_settings *settings,
                                        char **operands);
 // The file of -o, or standard output. `mode` is for a new file.

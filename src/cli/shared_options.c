@@ -36,7 +36,14 @@ const struct option_group input_group = {
     "Input (default: calltrie.data, perf.data or uftrace.data)",
     (const struct option_row[]){
         {"data", 'd', OPTION_LIST, ANALYSIS(inputs), "FILE", "the recording; - is standard input"},
-        {"input", 'i', OPTION_LIST, ANALYSIS(inputs), "FILE", "the same"},
+        {"input", 'i', OPTION_LIST, ANALYSIS(inputs), "FILE", "the same; several recordings merge"},
+        {"instr_map", 'm', OPTION_TEXT, ANALYSIS(instrumentation_map), "FILE",
+         "the program that an XRay log is of, or its map in YAML"},
+        {"instr-map", 0, OPTION_TEXT, ANALYSIS(instrumentation_map), "FILE", NULL},
+        {"keep-going", 'k', OPTION_FLAG, ANALYSIS(keeps_going), NULL,
+         "go on past an exit that has no entry, or a time that runs backward"},
+        {"keep_going", 0, OPTION_FLAG, ANALYSIS(keeps_going), NULL, NULL},
+        {"jobs", 0, OPTION_TEXT, ANALYSIS(jobs), "COUNT", "read with no more than COUNT threads"},
         {0},
     },
 };

@@ -7,6 +7,7 @@
 
 static const struct format *const formats[] = {
     &calltrie_format,
+    &xray_format,
 };
 
 static struct error *spool(const char *path, int from, int *copy)

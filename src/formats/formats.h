@@ -7,6 +7,11 @@
 
 struct input_options {
     enum demangling demangling;
+    const char *instrumentation_map; // for XRay logs; may be NULL
+    size_t jobs;                     // as for workers_count()
+    bool keeps_going;                // past records that do not pair up
+    bool keeps_ticks;                // even where they could be made nanoseconds
+    bool wants_cpus;
 };
 
 // A file or folder whose format is not known yet.
@@ -25,7 +30,7 @@ struct format {
     struct error *(*open)(const struct input *input, struct recording *recording);
 };
 
-extern const struct format calltrie_format;
+extern const struct format calltrie_format, xray_format;
 
 // A path of "-" is the standard input. A pipe is first copied to a temporary file.
 MUST_CHECK struct error *formats_open(const char *path, const struct input_options *options, struct recording **out);

@@ -100,6 +100,8 @@ enum note_tag {
     NOTE_COLOR = 3,     // one byte: enum color
     NOTE_BACKTRACE = 4, // the callers' ids, outermost first, four bytes each
     NOTE_CALLSITE = 5,  // text: the source line that made the call
+    NOTE_CPU = 6,       // two bytes: the processor that it ran on
+    NOTE_PAYLOAD = 7,   // the data of an XRay event, which is no call
 };
 
 // All of an event's notes: each is a tag byte and sized bytes.

@@ -39,6 +39,8 @@ struct function {
     const char *file;    // of its source, if known
     uint64_t address;    // in its module's file
     uint32_t size, line, column, module;
+    int32_t number; // what its format calls it, if it `has_number`: XRay's id
+    bool has_number;
     uint32_t first_type; // of its arguments, in the catalog's `types`; the return value's follows them
     uint8_t argument_count;
     bool has_result;

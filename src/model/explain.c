@@ -1,5 +1,7 @@
 #include "model/explain.h"
 
+#include "model/ticks.h"
+
 #include "base/text.h"
 
 #include <ctype.h>
@@ -109,11 +111,14 @@ static void explain_emptiness(struct rules *rules, const struct notices *notices
     vector_each (known, &rules->functions)
         if (known->longest > (slowest ? slowest->longest : 0))
             slowest = known;
+    uint64_t longest = slowest ? slowest->longest : 0;
+    if (rules->frequency)
+        longest = ticks_to_nanoseconds(longest, tick_length_at(rules->frequency));
     if (slowest && slowest->longest < rules->time)
         notices_say(notices, "-t: no call%s ran that long; the longest, of %s, took %" PRIu64 ".%03u us",
                     rules->actions & (ACTION_CALLER | ACTION_THROUGH) ? " that was asked for" : "",
-                    catalog_name(rules->catalog, (function_id)(slowest - rules->functions.items)),
-                    slowest->longest / 1000, (unsigned)(slowest->longest % 1000));
+                    catalog_name(rules->catalog, (function_id)(slowest - rules->functions.items)), longest / 1000,
+                    (unsigned)(longest % 1000));
     else if (rules->starts_off && !(rules->actions & ACTION_TRACE_ON))
         notices_say(notices, "--trace=off: no trace_on trigger turns tracing on; add -T FUNCTION@trace_on");
     else if (rules->from.is_given || rules->until.is_given)

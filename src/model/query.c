@@ -85,6 +85,8 @@ struct error *query_create(struct recording *recording, const struct filter_opti
     query->recording = recording;
     TRY(rules_create(options, &recording->catalog, &query->rules));
     struct rules *rules = query->rules;
+    if (recording->unit == UNIT_PLAIN && recording->frequency)
+        rules_count_ticks(rules, recording->frequency);
     TRY(check_tids(query));
     vector_each (trigger, &rules->triggers) {
         TRY(check_argument(query, trigger, trigger->condition.argument));

@@ -1,5 +1,7 @@
 #include "model/recording.h"
 
+#include "model/ticks.h"
+
 struct recording *recording_create(const char *path)
 {
     struct recording *recording = NEW(struct recording);
@@ -33,4 +35,28 @@ uint64_t recording_origin(const struct recording *recording)
     vector_each (task, &recording->tasks)
         origin = MIN(origin, task->start);
     return origin;
+}
+
+void recording_count_nanoseconds(struct recording *recording)
+{
+    if (recording->unit != UNIT_PLAIN || !recording->frequency)
+        return;
+    struct tick_length length = tick_length_at(recording->frequency);
+    vector_each (task, &recording->tasks)
+        if (ticks_to_nanoseconds(task->end, length) == UINT64_MAX)
+            return;
+    recording->unit = UNIT_NANOSECONDS;
+    vector_each (task, &recording->tasks) {
+        task->start = ticks_to_nanoseconds(task->start, length);
+        task->end = ticks_to_nanoseconds(task->end, length);
+    }
+}
+
+void recording_scale_times(const struct recording *recording, struct call_buffer *buffer)
+{
+    if (recording->unit != UNIT_NANOSECONDS || recording->frequency == NANOSECONDS_A_SECOND)
+        return;
+    struct tick_length length = tick_length_at(recording->frequency);
+    vector_each (event, &buffer->events)
+        event->time = ticks_to_nanoseconds(event->time, length);
 }

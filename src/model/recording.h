@@ -38,6 +38,9 @@ struct recording {
     VECTOR(struct fact) facts;
     string_vector warnings; // what the user must hear with any result, such as that the file was cut off
     enum unit unit;
+    uint64_t frequency; // if not zero, it was timed in so many ticks a second; UNIT_PLAIN then means those ticks
+    bool has_cpus;      // its events have a NOTE_CPU, if that was asked for
+    bool lacks_names;   // its functions go by numbers, for want of a map
     struct reader *reader;
     struct string_pool pool; // for all the strings above
 };
@@ -52,3 +55,8 @@ void recording_add_fact(struct recording *recording, enum fact_group group, cons
 
 // The time that elapsed times count from.
 uint64_t recording_origin(const struct recording *recording);
+
+// Makes a recording that counts ticks count nanoseconds, if it can. No source may be open.
+void recording_count_nanoseconds(struct recording *recording);
+// For a reader of ticks: brings the times of its events to the recording's unit.
+void recording_scale_times(const struct recording *recording, struct call_buffer *buffer);

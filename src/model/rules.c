@@ -1,6 +1,7 @@
 #include "model/rules.h"
 
 #include "base/text.h"
+#include "model/ticks.h"
 
 #include <ctype.h>
 
@@ -225,4 +226,14 @@ struct rule rules_with_conditions(struct rules *rules, function_id id, struct cu
             merge_rule(&rule, &(*trigger)->rule);
     }
     return rule;
+}
+
+void rules_count_ticks(struct rules *rules, uint64_t frequency)
+{
+    rules->frequency = frequency;
+    rules->time = ticks_from_nanoseconds(rules->time, frequency);
+    rules->from.time = ticks_from_nanoseconds(rules->from.time, frequency);
+    rules->until.time = ticks_from_nanoseconds(MIN(rules->until.time, UINT64_MAX - 1) + 1, frequency) - 1;
+    vector_each (trigger, &rules->triggers)
+        trigger->rule.time = ticks_from_nanoseconds(trigger->rule.time, frequency);
 }

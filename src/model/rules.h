@@ -43,6 +43,7 @@ struct rules {
     uint32_t size;
     uint64_t time;
     struct moment from, until;
+    uint64_t frequency; // if not zero, all its times are in ticks, of which this many make a second
     bool no_libcall, starts_off;
 
     VECTOR(struct function_rule) functions;
@@ -54,6 +55,9 @@ MUST_CHECK struct error *rules_create(const struct filter_options *options, stru
                                       struct rules **out);
 void rules_destroy(struct rules *rules);
 SCOPE_DESTROYS(rules)
+
+// For a stream whose times are ticks. Call it before the rules are used.
+void rules_count_ticks(struct rules *rules, uint64_t frequency);
 
 // Whether the rules drop or change any call, apart from the choice of tasks and of times.
 bool rules_prune(const struct rules *rules);

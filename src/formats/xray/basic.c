@@ -1,0 +1,226 @@
+// Basic-mode logs: records of one size, which each thread writes in runs.
+#include "base/workers.h"
+#include "formats/xray/spool.h"
+#include "model/values.h"
+
+enum {
+    RECORD_SIZE = sizeof(struct xray_basic_record),
+    FIRST_OFFSET = sizeof(struct xray_file_header),
+    GAP_LIMIT = 16 << 10, // stepping over this much of other threads is cheaper than another read
+    REREAD_LIMIT = 4,     // past this many passes over the file in all, regrouping it is cheaper
+    PART_SIZE = 4 << 20,  // the least that is worth a thread
+};
+
+// The records that the window holds from `offset` on.
+struct run {
+    const struct xray_basic_record *at, *end;
+};
+
+static struct error *run_at(struct file_window *window, uint64_t offset, struct run *out)
+{
+    struct cursor in;
+    TRY(file_window_at(window, offset, (ARGUMENT_LIMIT + 2) * RECORD_SIZE, &in));
+    *out = (struct run){(const void *)in.at, (const void *)in.end};
+    // Never part a call from its arguments.
+    if (file_window_offset(window, in.end) < window->end) {
+        const struct xray_basic_record *call = out->end - 1;
+        while (call > out->at && call->type == XRAY_BASIC_ARGUMENT)
+            call--;
+        out->end = call > out->at ? call : out->end;
+    }
+    return NULL;
+}
+
+static uint64_t offset_of(const struct file_window *window, const struct xray_basic_record *record)
+{
+    return file_window_offset(window, (const uint8_t *)record);
+}
+
+// ---- Decoding ----
+
+// Gives the arguments at the start of `run` to `record`, and returns what follows them.
+static const struct xray_basic_record *take_arguments(struct run run, struct xray_record *record, byte_vector *notes)
+{
+    uint64_t values[ARGUMENT_LIMIT];
+    size_t count = 0;
+    for (; run.at < run.end && run.at->type == XRAY_BASIC_ARGUMENT && count < ARGUMENT_LIMIT; run.at++)
+        values[count++] = run.at->argument.value;
+    record->note = notes_add(notes, 0, NOTE_VALUES, values, count * sizeof(*values));
+    return run.at;
+}
+
+// A scanner without a thread takes the records of all.
+static struct error *decode(struct xray_scanner *scanner)
+{
+    struct run run;
+    TRY(run_at(&scanner->window, scanner->rest.offset, &run));
+    struct xray_record *out = vector_reserve(&scanner->batch.records, XRAY_BATCH_SIZE);
+    const struct xray_basic_record *stop = run.at + MIN(run.end - run.at, XRAY_BATCH_SIZE);
+    uint32_t tid = scanner->thread ? scanner->thread->tid : 0, tid_mask = scanner->thread ? UINT32_MAX : 0;
+    uint64_t bias = offset_of(&scanner->window, run.at) - (uintptr_t)run.at;
+    while (run.at < stop) {
+        const struct xray_basic_record *raw = run.at++;
+        if (UNLIKELY(raw->type != XRAY_BASIC_CALL || (raw->tid & tid_mask) != tid))
+            continue;
+        *out++ = (struct xray_record){.time = raw->time,
+                                      .place = (uintptr_t)raw + bias,
+                                      .function = raw->function,
+                                      .tid = raw->tid,
+                                      .pid = raw->pid,
+                                      .cpu = raw->cpu,
+                                      .kind = raw->kind & XRAY_ENTER_ARGUMENTS};
+        if (run.at < run.end && UNLIKELY(run.at->type == XRAY_BASIC_ARGUMENT))
+            run.at = take_arguments(run, out - 1, &scanner->batch.notes);
+    }
+    scanner->batch.records.count = (size_t)(out - scanner->batch.records.items);
+    scanner->rest.offset = offset_of(&scanner->window, run.at);
+    return NULL;
+}
+
+// ---- The first pass ----
+
+struct part {
+    const struct xray_log *log;
+    uint64_t offset, end;
+    struct xray_survey survey;
+    struct error *error;
+};
+
+static void add_extent(struct xray_thread *thread, struct xray_extent extent)
+{
+    if (thread->extents.count && extent.offset - vector_last(&thread->extents)->end <= GAP_LIMIT)
+        vector_last(&thread->extents)->end = extent.end;
+    else
+        vector_push(&thread->extents, extent);
+}
+
+static const char *fault_of(const struct xray_basic_record *record, const struct xray_basic_record *call)
+{
+    if (record->type == XRAY_BASIC_CALL)
+        return "its kind is none of entry, exit, tail exit and entry with an argument";
+    if (record->type != XRAY_BASIC_ARGUMENT)
+        return "its type is neither a call nor an argument";
+    if (!call || call->function != record->function || call->tid != record->argument.tid)
+        return "it is an argument that does not follow its call";
+    return record - call > ARGUMENT_LIMIT ? "its call has more than 32 arguments" : NULL;
+}
+
+// Takes the records at the start of `run` that are of one thread.
+static struct error *survey_thread(struct part *part, const struct file_window *window, struct run *run)
+{
+    const struct xray_basic_record *first = run->at, *call = NULL, *at = first;
+    struct xray_span span = {0};
+    for (uint32_t tid = first->tid; at < run->end; at++) {
+        if (UNLIKELY(at->type != XRAY_BASIC_CALL || at->kind > XRAY_ENTER_ARGUMENTS)) {
+            if (fault_of(at, call))
+                return xray_log_damage(part->log, offset_of(window, at), fault_of(at, call));
+            xray_survey_see_function(&part->survey, at->function, (size_t)(at - call));
+            continue;
+        }
+        if (UNLIKELY(at->tid != tid))
+            break;
+        call = at;
+        xray_span_add(&span, at->time);
+        xray_survey_see_function(&part->survey, at->function, 0);
+    }
+    // Before version 3, the place of the pid is padding.
+    struct xray_thread *thread =
+        xray_survey_thread(&part->survey, first->tid, part->log->header.version >= 3 ? first->pid : 0);
+    xray_span_append(&thread->span, span);
+    add_extent(thread, (struct xray_extent){offset_of(window, first), offset_of(window, at)});
+    run->at = at;
+    return NULL;
+}
+
+static struct error *survey_range(struct part *part)
+{
+    SCOPED(file_window) struct file_window window = {part->log->recording->path, part->log->descriptor, part->end};
+    for (uint64_t offset = part->offset; offset < part->end;) {
+        struct run run;
+        TRY(run_at(&window, offset, &run));
+        while (run.at < run.end)
+            TRY(survey_thread(part, &window, &run));
+        offset = offset_of(&window, run.at);
+    }
+    return NULL;
+}
+
+static void survey_part(void *context)
+{
+    struct part *part = context;
+    part->error = survey_range(part);
+}
+
+// Moves a boundary past the arguments that it falls among.
+static struct error *find_boundary(const struct xray_log *log, uint64_t *offset)
+{
+    SCOPED(file_window)
+    struct file_window window = {log->recording->path, log->descriptor, *offset + ARGUMENT_LIMIT * RECORD_SIZE};
+    struct run run;
+    TRY(run_at(&window, *offset, &run));
+    for (; run.at < run.end && run.at->type == XRAY_BASIC_ARGUMENT; run.at++)
+        *offset += RECORD_SIZE;
+    return NULL;
+}
+
+static void append_survey(struct xray_survey *survey, const struct xray_survey *later)
+{
+    map_each (entry, &later->functions)
+        xray_survey_add_function(survey, (uint32_t)entry->key, entry->value - 1);
+    vector_each (other, &later->threads) {
+        struct xray_thread *thread = xray_survey_thread(survey, other->tid, other->pid);
+        xray_span_append(&thread->span, other->span);
+        vector_each (extent, &other->extents)
+            add_extent(thread, *extent);
+    }
+}
+
+static struct error *survey_in_parts(struct xray_log *log, uint64_t end, size_t jobs)
+{
+    size_t count = MIN(workers_count(jobs), end / PART_SIZE + 1);
+    SCOPED(memory) struct part *parts = NEW_ARRAY(struct part, count);
+    for (size_t i = 0; i < count; i++) {
+        parts[i] = (struct part){log, i ? parts[i - 1].end : FIRST_OFFSET, end};
+        if (i + 1 < count) {
+            parts[i].end = end / RECORD_SIZE / count * (i + 1) * RECORD_SIZE;
+            TRY(find_boundary(log, &parts[i].end));
+        }
+    }
+    workers_run(parts, sizeof(*parts), count, survey_part);
+    struct error *error = NULL;
+    for (struct part *part = parts; part < parts + count; part++) {
+        append_survey(&log->survey, &part->survey);
+        xray_survey_fini(&part->survey);
+        error = error ? error : MOVE(part->error);
+        error_destroy(part->error);
+    }
+    return error;
+}
+
+// In a log that has been sorted by time, the threads take turns record by record.
+static struct error *regroup(struct xray_log *log, uint64_t end)
+{
+    SCOPED(xray_spool) struct xray_spool spool;
+    TRY(xray_spool_init(&spool));
+    SCOPED(xray_scanner) struct xray_scanner scanner = xray_scanner_over(log, NULL);
+    scanner.window.end = end;
+    for (scanner.rest.offset = FIRST_OFFSET; scanner.rest.offset < end; xray_batch_clear(&scanner.batch)) {
+        TRY(decode(&scanner));
+        vector_each (record, &scanner.batch.records)
+            TRY(xray_spool_add(&spool, record, scanner.batch.notes.items));
+    }
+    return xray_spool_finish(&spool, log);
+}
+
+struct error *xray_basic_survey(struct xray_log *log, uint64_t size, size_t jobs)
+{
+    uint64_t end = size - size % RECORD_SIZE, to_read = 0;
+    if (end < size)
+        xray_log_warn_of_cut(log, end);
+    log->decode = decode;
+    TRY(survey_in_parts(log, end, jobs));
+    vector_each (thread, &log->survey.threads)
+        vector_each (extent, &thread->extents)
+            to_read += extent->end - extent->offset;
+    return to_read > REREAD_LIMIT * end + PART_SIZE ? regroup(log, end) : NULL;
+}

@@ -1,0 +1,185 @@
+// Pairs the entries and exits of one thread of an XRay log.
+#include "formats/xray/reader.h"
+#include "model/pairing.h"
+
+#include <inttypes.h>
+
+enum { WARNING_LIMIT = 10, SHOWN_DEPTH = 32 };
+
+struct xray_source {
+    struct call_source source;
+    struct xray_reader *reader;
+    struct recording *recording;
+    uint32_t task;
+    struct xray_scanner scanner;
+    struct pairing pairing;
+    uint64_t shift; // added to times, to make up for the steps backward so far
+    uint64_t fault_count;
+    struct error *error; // waits until the events before it have been handed over
+};
+
+// Not catalog_name(), which changes the catalog: a source may run on a thread of its own.
+static void put_name(byte_vector *text, const struct catalog *catalog, function_id function)
+{
+    const char *symbol = catalog_function(catalog, function)->symbol;
+    SCOPED(memory) char *readable = demangle(symbol, catalog->demangling);
+    const char *name = readable ? readable : symbol;
+    vector_append(text, name, strlen(name));
+}
+
+static char *describe(const struct xray_source *self, const struct xray_record *record, function_id function,
+                      const char *fault)
+{
+    const struct catalog *catalog = &self->recording->catalog;
+    SCOPED(vector) byte_vector name = {0}, stack = {0};
+    put_name(&name, catalog, function);
+    size_t depth = pairing_depth(&self->pairing);
+    for (size_t level = depth; level && depth - level < SHOWN_DEPTH; level--) {
+        vector_append(&stack, " < ", level < depth ? 3 : 0);
+        put_name(&stack, catalog, self->pairing.stack.items[level]);
+    }
+    vector_push(&name, 0);
+    vector_push(&stack, 0);
+    bool is_yaml = self->reader->log.is_yaml;
+    return memory_format("%s %" PRIu64 ": the %s of %s (id %d, thread %u, CPU %u, tsc %" PRIu64
+                         ") %s; open calls: %s%s",
+                         is_yaml ? "line" : "byte", is_yaml ? record->place >> 32 : record->place,
+                         xray_is_entry(record->kind) ? "entry" : "exit", (const char *)name.items, record->function,
+                         record->tid, record->cpu, record->time, fault, depth ? (const char *)stack.items : "none",
+                         depth > SHOWN_DEPTH ? " < ..." : "");
+}
+
+static struct error *report(struct xray_source *self, const struct xray_record *record, function_id function,
+                            const char *fault)
+{
+    struct xray_reader *reader = self->reader;
+    if (!reader->keeps_going) {
+        SCOPED(memory) char *text = describe(self, record, function, fault);
+        return error_new("%s: %s; -k goes on past such records", self->recording->path, text);
+    }
+    if (++self->fault_count <= reader->reported[self->task])
+        return NULL;
+    reader->reported[self->task]++;
+    if (++reader->fault_count <= WARNING_LIMIT) {
+        SCOPED(memory) char *text = describe(self, record, function, fault);
+        recording_warn(self->recording, "%s", text);
+    } else if (reader->fault_count == WARNING_LIMIT + 1) {
+        recording_warn(self->recording, "more records like these were passed over");
+    }
+    return NULL;
+}
+
+static void add_notes(struct xray_source *self, const struct xray_record *record, struct call_event *event)
+{
+    byte_vector *notes = &self->pairing.out.notes;
+    struct cursor values = notes_find(notes_of(self->scanner.batch.notes.items, record->note), NOTE_VALUES);
+    if (!values.failed && call_is_entry(event->code))
+        event->note = notes_add(notes, 0, NOTE_VALUES, values.at, cursor_left(&values));
+    if (self->reader->wants_cpus)
+        event->note = notes_add(notes, event->note, NOTE_CPU, &record->cpu, sizeof(record->cpu));
+}
+
+static struct error *pair_slowly(struct xray_source *self, const struct xray_record *record)
+{
+    struct pairing *pairing = &self->pairing;
+    if (xray_is_event(record->kind))
+        return NULL;
+    function_id function = (function_id)map_get(&self->reader->functions, (uint32_t)record->function) - 1;
+    if (function > FUNCTION_LIMIT)
+        return error_new("%s: it has changed while it was read", self->recording->path);
+    uint64_t time = saturating_add(record->time, self->shift);
+    bool is_early = time < pairing->time;
+    if (is_early) {
+        TRY(report(self, record, function, "is earlier than the record before it"));
+        pairing_unwind(pairing, 0, CALL_INFERRED);
+        self->shift += pairing->time - time;
+    }
+    pairing->time = MAX(time, pairing->time);
+    if (xray_is_entry(record->kind)) {
+        add_notes(self, record, pairing_enter(pairing, CALL_ENTER, function));
+        return NULL;
+    }
+    size_t depth = pairing_find(pairing, function);
+    // A flight recorder has overwritten the entries of the calls that were open where its log begins.
+    if (!depth && !is_early && self->reader->log.header.type != XRAY_FLIGHT_RECORDER)
+        TRY(report(self, record, function, "has no entry"));
+    pairing_unwind(pairing, depth, CALL_INFERRED);
+    if (depth)
+        add_notes(self, record, pairing_leave(pairing, CALL_EXIT));
+    return NULL;
+}
+
+// Returns the first record that it leaves to pair_slowly().
+static const struct xray_record *pair_quickly(struct xray_source *self, const struct xray_record *record,
+                                              const struct xray_record *end)
+{
+    enum { ENTRY_KINDS = 1 << XRAY_ENTER | 1 << XRAY_ENTER_ARGUMENTS };
+    const function_id *functions = self->reader->low_functions.items;
+    size_t function_count = self->reader->low_functions.count;
+    uint64_t shift = self->shift;
+    struct pairing_run run = pairing_run_begin(&self->pairing, (size_t)(end - record));
+    for (; record < end; record++) {
+        uint32_t number = (uint32_t)record->function;
+        if (UNLIKELY(number >= function_count || !functions[number] || record->note || xray_is_event(record->kind)) ||
+            !pairing_run_step(&run, ENTRY_KINDS >> record->kind & 1, functions[number] - 1, record->time + shift))
+            break;
+    }
+    pairing_run_end(&self->pairing, run);
+    return record;
+}
+
+static struct error *pair_batch(struct xray_source *self)
+{
+    const struct xray_record *record = self->scanner.batch.records.items;
+    for (const struct xray_record *end = record + self->scanner.batch.records.count; record < end; record++) {
+        if (!self->reader->wants_cpus && (record = pair_quickly(self, record, end)) == end)
+            break;
+        TRY(pair_slowly(self, record));
+    }
+    if (pairing_depth(&self->pairing) > PAIRING_DEPTH_LIMIT)
+        return error_new("%s: the calls of thread %u nest more than %d deep", self->recording->path,
+                         self->scanner.thread->tid, PAIRING_DEPTH_LIMIT);
+    return NULL;
+}
+
+static struct error *read_calls(struct call_source *source, struct call_batch *out)
+{
+    struct xray_source *self = (struct xray_source *)source;
+    struct call_buffer *buffer = &self->pairing.out;
+    call_buffer_clear(buffer);
+    while (!buffer->events.count) {
+        TRY(MOVE(self->error));
+        TRY(xray_scanner_next(&self->scanner));
+        if (!self->scanner.batch.records.count) {
+            pairing_unwind(&self->pairing, 0, CALL_UNFINISHED);
+            break;
+        }
+        self->error = pair_batch(self);
+    }
+    recording_scale_times(self->recording, buffer);
+    *out = call_buffer_batch(buffer, self->task);
+    return NULL;
+}
+
+static void destroy_calls(struct call_source *source)
+{
+    struct xray_source *self = (struct xray_source *)source;
+    xray_scanner_fini(&self->scanner);
+    pairing_fini(&self->pairing);
+    error_destroy(self->error);
+    free(self);
+}
+
+struct error *xray_reader_open_calls(struct recording *recording, uint32_t task, struct call_source **out)
+{
+    struct xray_reader *reader = xray_reader_of(recording);
+    struct xray_source *self = NEW(struct xray_source);
+    *self = (struct xray_source){.source = {read_calls, destroy_calls},
+                                 .reader = reader,
+                                 .recording = recording,
+                                 .task = task,
+                                 .scanner = xray_scanner_over(&reader->log, &reader->log.survey.threads.items[task])};
+    pairing_init(&self->pairing);
+    *out = &self->source;
+    return NULL;
+}

@@ -1,0 +1,65 @@
+// Makes a task's call stream from another tool's entries and exits, which need not be balanced.
+#pragma once
+
+#include "model/calls.h"
+
+#include <stddef.h>
+
+enum { PAIRING_DEPTH_LIMIT = 1 << 27 };
+
+// Set it up with pairing_init().
+struct pairing {
+    VECTOR(function_id) stack; // the first stands for the task, and matches no function
+    uint64_t time;             // of the last event
+    struct call_buffer out;
+};
+
+void pairing_init(struct pairing *pairing);
+void pairing_fini(struct pairing *pairing);
+
+static inline size_t pairing_depth(const struct pairing *pairing)
+{
+    return pairing->stack.count - 1;
+}
+
+// These act at the pairing's time. They return the event, for the caller to give it notes.
+struct call_event *pairing_enter(struct pairing *pairing, enum call_kind kind, function_id function);
+struct call_event *pairing_leave(struct pairing *pairing, enum call_kind kind);
+// Ends calls until only `depth` are open.
+void pairing_unwind(struct pairing *pairing, size_t depth, enum call_kind kind);
+// How many calls are open up to and including the innermost of `function`; zero if it has none.
+size_t pairing_find(const struct pairing *pairing, function_id function);
+
+// The quick way for events that need no more than a push or a pop. It has no branch on which of the two an event is,
+// since the processor could not predict that. Keep it in a local variable between begin and end.
+struct pairing_run {
+    function_id *top;
+    struct call_event *out;
+    uint64_t time;
+};
+
+// For at most `count` events.
+static inline struct pairing_run pairing_run_begin(struct pairing *pairing, size_t count)
+{
+    return (struct pairing_run){vector_reserve(&pairing->stack, count + 1) - 1,
+                                vector_reserve(&pairing->out.events, count), pairing->time};
+}
+
+// False, and nothing done, for an exit of other than the innermost call, or if time runs backward.
+static inline bool pairing_run_step(struct pairing_run *run, uint32_t is_entry, function_id function, uint64_t time)
+{
+    if (UNLIKELY(((*run->top ^ function) & (is_entry - 1)) != 0) || UNLIKELY(time < run->time))
+        return false;
+    run->top[1] = function;
+    run->top += (ptrdiff_t)is_entry * 2 - 1;
+    run->time = time;
+    *run->out++ = (struct call_event){time, call_code(CALL_ENTER, function) & -is_entry, 0};
+    return true;
+}
+
+static inline void pairing_run_end(struct pairing *pairing, struct pairing_run run)
+{
+    pairing->stack.count = (size_t)(run.top - pairing->stack.items) + 1;
+    pairing->out.events.count = (size_t)(run.out - pairing->out.events.items);
+    pairing->time = run.time;
+}
