@@ -103,16 +103,21 @@ struct error *analysis_open(struct analysis *analysis, const struct analysis_set
 struct error *analysis_begin(struct analysis *analysis, const struct analysis_settings *settings)
 {
     TRY(query_create(analysis->recording, &settings->filter, &user_notices, &analysis->query));
-    TRY(analysis_open_output(settings, DEFFILEMODE, &analysis->pager));
+    TRY(analysis_open_output(settings, settings->writes_recording ? S_IRUSR | S_IWUSR : DEFFILEMODE, &analysis->pager));
     analysis->out = &analysis->pager->out;
     return NULL;
+}
+
+void analysis_warn(const struct analysis *analysis)
+{
+    vector_each (warning, &analysis->recording->warnings)
+        notices_say(&user_notices, "%s: %s", analysis->recording->path, *warning);
 }
 
 struct error *analysis_end(struct analysis *analysis, bool has_queried)
 {
     TRY(pager_finish(analysis->pager));
-    vector_each (warning, &analysis->recording->warnings)
-        notices_say(&user_notices, "%s: %s", analysis->recording->path, *warning);
+    analysis_warn(analysis);
     if (analysis->recording->lacks_names)
         notices_say(&user_notices, "no instrumentation map was given, so functions go by their ids; "
                                    "-m PROGRAM names them");

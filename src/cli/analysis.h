@@ -10,7 +10,9 @@ struct analysis_settings {
     string_vector inputs;
     const char *demangle, *color, *output, *instrumentation_map, *jobs;
     bool no_pager, keeps_going;
-    bool keeps_ticks, wants_cpus; // set by a command, not by an option: see struct input_options
+    // The rest is set by a command, not by an option.
+    bool keeps_ticks, wants_cpus; // see struct input_options
+    bool writes_recording;        // so that a new output file is the owner's alone
     struct filter_options filter;
 };
 
@@ -40,6 +42,8 @@ MUST_CHECK struct error *analysis_open_output(const struct analysis_settings *se
 MUST_CHECK struct error *analysis_check_output(const struct analysis_settings *settings, const char *input);
 // Given the recording, makes the query and the output.
 MUST_CHECK struct error *analysis_begin(struct analysis *analysis, const struct analysis_settings *settings);
+// Gives the recording's warnings.
+void analysis_warn(const struct analysis *analysis);
 // Ends the output, then gives the recording's warnings and, if `has_queried`, says why a filter found nothing.
 MUST_CHECK struct error *analysis_end(struct analysis *analysis, bool has_queried);
 void analysis_fini(struct analysis *analysis);

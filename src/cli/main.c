@@ -7,9 +7,8 @@
 #include <sys/prctl.h>
 
 static const struct command *const commands[] = {
-    &replay_command,
-    &report_command,
-    &info_command,
+    &replay_command, &report_command, &graph_command,   &account_command,
+    &stack_command,  &info_command,   &convert_command, &extract_command,
 };
 
 enum { EXIT_MISUSE = 2 };
@@ -81,7 +80,8 @@ static struct error *run(char **arguments, int *status)
     bool is_version = strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0;
     if (is_version || strcmp(first, "help") == 0)
         return print_help(arguments[1] ? find_command(arguments[2]) : NULL, is_version);
-    bring_command_forward(arguments);
+    if (!find_command(first))
+        bring_command_forward(arguments);
     const struct command *named = find_command(arguments[1]);
     SCOPED(invocation) struct invocation invocation = {0};
     *status = EXIT_MISUSE;

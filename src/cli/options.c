@@ -12,6 +12,7 @@ struct bound_option {
     const struct option_group *group;
     size_t offset;
     char letter;
+    char letter_name[2];
 };
 
 typedef VECTOR(struct bound_option) bound_vector;
@@ -43,6 +44,17 @@ static const char *read_choice(const struct option_row *row, char **arguments)
     return "";
 }
 
+struct error *options_parse_truth(const char *name, const char *text, bool *out)
+{
+    static const char *const truths[] = {"false", "true", "0", "1"};
+    size_t row = 1;
+    SCOPED(memory) char *what = memory_format("--%s", name);
+    if (text && *text)
+        TRY(text_choose(what, text, truths, &row));
+    *out = row % 2;
+    return NULL;
+}
+
 static struct error *apply(const struct bound_option *option, void *settings, char **arguments)
 {
     const struct option_row *row = option->row;
@@ -50,7 +62,9 @@ static struct error *apply(const struct bound_option *option, void *settings, ch
     if (row->type == OPTION_UNSUPPORTED)
         return error_new("--%s is not supported%s%s", row->name, row->help ? ": " : "", row->help ? row->help : "");
     if (row->type == OPTION_FLAG)
-        *(bool *)place = true;
+        TRY(options_parse_truth(row->name, optarg, place));
+    if (row->type == OPTION_NAME)
+        *(const char **)place = row->name;
     if (row->type == OPTION_TEXT || row->type == OPTION_CHOICE)
         *(const char **)place = row->type == OPTION_TEXT ? optarg : read_choice(row, arguments);
     if (row->type == OPTION_LETTERED)
@@ -78,12 +92,16 @@ static struct getopt_tables make_tables(const struct command *command, const bou
     vector_append(&tables.letters, command->runs_program ? "+:h" : ":h", 2U + command->runs_program);
     vector_push(&tables.names, (struct option){"help", no_argument, NULL, 'h'});
     vector_each (option, options) {
-        int argument = !option->row->argument               ? no_argument
+        int argument = !option->row->argument ? (command->has_llvm_syntax ? optional_argument : no_argument)
                        : option->row->type == OPTION_CHOICE ? optional_argument
                                                             : required_argument;
         vector_push(&tables.names, (struct option){option->row->name, argument, NULL,
                                                    FIRST_ROW_CODE + (int)(option - options->items)});
-        if (option->letter) {
+        if (option->letter && command->has_llvm_syntax) {
+            // As a name, so that a misspelt option is not taken for this letter and a value.
+            option->letter_name[0] = option->letter;
+            vector_push(&tables.names, *vector_last(&tables.names))->name = option->letter_name;
+        } else if (option->letter) {
             vector_push(&tables.letters, option->letter);
             vector_append(&tables.letters, "::", (size_t)argument);
         }
@@ -110,10 +128,13 @@ struct error *invocation_init(struct invocation *invocation, const struct comman
     bind_options(command, &options);
     SCOPED(getopt_tables) struct getopt_tables tables = make_tables(command, &options);
     int count = 0;
-    while (arguments[count])
-        count++;
+    // This spelling of llvm-xray's would otherwise be a row of letters.
+    for (; arguments[count]; count++)
+        if (!command->runs_program && strcmp(arguments[count], "-keep_going") == 0)
+            arguments[count] = "--keep_going";
     optind = 0;
-    for (int code; (code = getopt_long(count, arguments, tables.letters.items, tables.names.items, NULL)) != -1;) {
+    __auto_type parse = command->has_llvm_syntax ? getopt_long_only : getopt_long;
+    for (int code; (code = parse(count, arguments, tables.letters.items, tables.names.items, NULL)) != -1;) {
         if (code == '?' || code == ':')
             return misuse(command, code, arguments);
         invocation->wants_help |= code == 'h';

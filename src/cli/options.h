@@ -11,6 +11,7 @@ enum option_type {
     OPTION_FLAG,        // sets a bool
     OPTION_TEXT,        // sets a const char *
     OPTION_CHOICE,      // the same, but the value may be left out, and is then empty
+    OPTION_NAME,        // sets a const char * to the option's own name
     OPTION_LIST,        // adds to a string_vector
     OPTION_LETTERED,    // adds a pointer to its letter, and then the value
     OPTION_IGNORED,     // a peer's flag that has nothing to do here
@@ -44,6 +45,8 @@ struct command {
     struct option_use uses[OPTION_USE_LIMIT];
     size_t settings_size;
     bool runs_program; // so that options end at the first operand
+    // One dash does for two, letters do not combine, and a flag may be given =true or =false.
+    bool has_llvm_syntax;
     // `operands` ends in NULL. `status` starts as zero: set it to an exit status, or minus a signal to end by.
     struct error *(*run)(void *settings, char **operands, int *status);
 };
@@ -61,5 +64,8 @@ MUST_CHECK struct error *invocation_init(struct invocation *invocation, const st
                                          char **arguments);
 void invocation_fini(struct invocation *invocation);
 SCOPE_FINISHES(invocation)
+
+// The value that LLVM's tools let a flag have. NULL and the empty text are true.
+MUST_CHECK struct error *options_parse_truth(const char *name, const char *text, bool *out);
 
 void command_print_help(const struct command *command, struct output *out);

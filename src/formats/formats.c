@@ -20,6 +20,20 @@ static struct error *spool(const char *path, int from, int *copy)
     return NULL;
 }
 
+enum { HEAD_SIZE = 4096 };
+
+// Sets the input's head, which it keeps in `head`.
+static struct error *find_format(struct input *input, uint8_t head[HEAD_SIZE], const struct format **out)
+{
+    size_t size = S_ISREG(input->status.st_mode) ? MIN(HEAD_SIZE, (size_t)input->status.st_size) : 0;
+    TRY(file_read_at(input->descriptor, input->path, 0, head, size));
+    input->head = cursor_over(head, size);
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if ((*out = formats[i])->recognises(input))
+            return NULL;
+    return error_new("%s: not a recording in any format that calltrie reads", input->path);
+}
+
 struct error *formats_open_descriptor(const char *path, int descriptor, const struct input_options *options,
                                       struct recording **out)
 {
@@ -31,23 +45,29 @@ struct error *formats_open_descriptor(const char *path, int descriptor, const st
     }
     if (fstat(input.descriptor, &input.status) != 0)
         return error_system("%s", path);
-    bool is_file = S_ISREG(input.status.st_mode);
-    if (is_file && !input.status.st_size)
+    if (S_ISREG(input.status.st_mode) && !input.status.st_size)
         return error_new("%s: the file is empty", path);
-    uint8_t head[4096];
-    size_t head_size = is_file ? MIN(sizeof(head), (size_t)input.status.st_size) : 0;
-    TRY(file_read_at(input.descriptor, path, 0, head, head_size));
-    input.head = cursor_over(head, head_size);
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (!formats[i]->recognises(&input))
-            continue;
-        SCOPED(recording) struct recording *recording = recording_create(path);
-        recording->catalog.demangling = options->demangling;
-        TRY(formats[i]->open(&input, recording));
-        *out = MOVE(recording);
-        return NULL;
-    }
-    return error_new("%s: not a recording in any format that calltrie reads", path);
+    uint8_t head[HEAD_SIZE];
+    const struct format *format = NULL;
+    TRY(find_format(&input, head, &format));
+    SCOPED(recording) struct recording *recording = recording_create(path);
+    recording->catalog.demangling = options->demangling;
+    TRY(format->open(&input, recording));
+    *out = MOVE(recording);
+    return NULL;
+}
+
+bool formats_recognise(const char *path)
+{
+    struct input input = {.path = path, .options = &(struct input_options){0}};
+    if (stat(path, &input.status) != 0)
+        return strcmp(path, "-") == 0;
+    if (!S_ISREG(input.status.st_mode) && !S_ISDIR(input.status.st_mode))
+        return true;
+    SCOPED(descriptor) int descriptor = input.descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    uint8_t head[HEAD_SIZE];
+    SCOPED(error) struct error *error = find_format(&input, head, &(const struct format *){NULL});
+    return !error;
 }
 
 struct error *formats_open(const char *path, const struct input_options *options, struct recording **out)

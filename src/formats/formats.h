@@ -37,3 +37,5 @@ MUST_CHECK struct error *formats_open(const char *path, const struct input_optio
 // The descriptor stays the caller's, and `path` is only what messages call it.
 MUST_CHECK struct error *formats_open_descriptor(const char *path, int descriptor, const struct input_options *options,
                                                  struct recording **out);
+// Whether `path` names a recording, or a pipe that may bring one. It takes nothing from the pipe.
+bool formats_recognise(const char *path);

@@ -9,6 +9,7 @@ struct frame {
 struct walk {
     struct call_tree *tree;
     struct catalog *catalog;
+    const struct task *tasks;
     struct interner names;
     VECTOR(function_id) first_of_name;
     VECTOR(struct frame) stack;    // the first frame stands for the task
@@ -60,7 +61,8 @@ static void visit_exit(struct walk *walk, const struct frame *frame, const struc
     uint64_t duration = exit->time - frame->start;
     callees[-1] += duration;
     if (is_whole(frame, exit->code))
-        walk->visit(walk->context, &(struct tree_call){frame->node, is_leaf, duration, duration - *callees});
+        walk->visit(walk->context,
+                    &(struct tree_call){frame->node, is_leaf, duration, duration - *callees, exit->time});
 }
 
 // Inlined twice, so that building pays nothing for visits.
@@ -70,8 +72,9 @@ static inline __attribute__((always_inline)) void walk_batch(struct walk *walk, 
     struct frame *top = vector_reserve(&walk->stack, batch.count) - 1;
     if (visits)
         vector_extend(&walk->callee_times, walk->stack.capacity);
-    if (tree->options.by_task)
-        walk->stack.items->node = child_of(tree, TRIE_ROOT, batch.task);
+    if (tree->options.by_task || tree->options.by_tid)
+        walk->stack.items->node =
+            child_of(tree, TRIE_ROOT, tree->options.by_tid ? (uint32_t)walk->tasks[batch.task].tid : batch.task);
     struct call_figures *figures = tree->figures.items;
     bool was_entry = walk->was_entry;
     for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
@@ -114,7 +117,11 @@ static void consume(void *context, struct call_batch batch)
 
 struct error *call_tree_visit(struct call_tree *tree, struct query *query, tree_call_visitor *visit, void *context)
 {
-    struct walk walk = {.tree = tree, .catalog = &query->recording->catalog, .visit = visit, .context = context};
+    struct walk walk = {.tree = tree,
+                        .catalog = &query->recording->catalog,
+                        .tasks = query->recording->tasks.items,
+                        .visit = visit,
+                        .context = context};
     vector_push(&walk.stack, (struct frame){0});
     struct error *error = query_by_task(query, consume, &walk);
     interner_fini(&walk.names);

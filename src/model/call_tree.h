@@ -18,6 +18,7 @@ struct call_figures {
 
 struct call_tree_options {
     bool by_task;      // the root's children stand for tasks, which are their keys, and have no figures
+    bool by_tid;       // the same, but their keys are tids, so that tasks which share one share a tree
     bool merges_names; // the first function that was called stands for all that have its name
 };
 
@@ -53,7 +54,7 @@ node_id call_tree_add(struct call_tree *tree, node_id parent, const struct call_
 struct tree_call {
     node_id node;
     bool is_leaf;
-    uint64_t duration, self;
+    uint64_t duration, self, end;
 };
 
 typedef void tree_call_visitor(void *context, const struct tree_call *call);

@@ -73,6 +73,12 @@ static inline struct function *catalog_function(const struct catalog *catalog, f
     return &catalog->functions.items[id];
 }
 
+// What llvm-xray's layouts show as its id.
+static inline int32_t catalog_number(const struct catalog *catalog, function_id id)
+{
+    return catalog_function(catalog, id)->has_number ? catalog_function(catalog, id)->number : (int32_t)id + 1;
+}
+
 // Demangled, and safe to print. It lives as long as the catalog.
 const char *catalog_name(struct catalog *catalog, function_id id);
 // The file name of the module whose code it is. Not yet safe to print.

@@ -1,6 +1,7 @@
 #include "model/query.h"
 
 #include "model/filter.h"
+#include "model/ticks.h"
 
 struct filtered_source {
     struct call_source source;
@@ -112,6 +113,35 @@ void query_destroy(struct query *query)
     free(query->schedule);
     rules_destroy(query->rules);
     free(query);
+}
+
+uint64_t query_frequency(const struct query *query)
+{
+    if (query->rules->actions & ACTION_WEIGHT)
+        return 0;
+    return query->unit == UNIT_NANOSECONDS ? NANOSECONDS_A_SECOND : query->recording->frequency;
+}
+
+bool query_is_filtered(const struct query *query)
+{
+    return rules_prune(query->rules) || query->schedule || query->rules->actions || query->rules->tids.count;
+}
+
+struct error *query_choose_functions(const struct query *query, const char *what, const char *text, bool **out)
+{
+    struct recording *recording = query->recording;
+    struct pattern pattern;
+    TRY(pattern_init(&pattern, what, text, NULL, query->rules->syntax));
+    *out = NEW_ARRAY(bool, recording->catalog.functions.count);
+    bool has_any = false;
+    for (function_id id = 0; id < recording->catalog.functions.count; id++) {
+        SCOPED(subject) struct subject subject = rules_subject(query->rules, id);
+        has_any |= (*out)[id] = pattern_matches(&pattern, &subject);
+    }
+    pattern_fini(&pattern);
+    return has_any ? NULL
+                   : error_new("%s: no function of %s matches '%s'%s", what, recording->path, text,
+                               recording->lacks_names ? "; -m PROGRAM gives them names" : "");
 }
 
 bool query_has_task(const struct query *query, uint32_t task)

@@ -18,6 +18,14 @@ MUST_CHECK struct error *query_create(struct recording *recording, const struct 
 void query_destroy(struct query *query);
 SCOPE_DESTROYS(query)
 
+// How many of the times that come out make a second; zero if that is unknown, or if they are weights.
+uint64_t query_frequency(const struct query *query);
+// Whether what comes out may differ from what was recorded.
+bool query_is_filtered(const struct query *query);
+// Makes an array that says of each function whether it matches. It is an error if none does, which names `what`.
+MUST_CHECK struct error *query_choose_functions(const struct query *query, const char *what, const char *text,
+                                                bool **out);
+
 bool query_has_task(const struct query *query, uint32_t task);
 MUST_CHECK struct error *query_open_task(struct query *query, uint32_t task, struct call_source **out);
 

@@ -1,0 +1,119 @@
+#include "model/latency.h"
+
+#include <stddef.h>
+
+struct recursion {
+    uint32_t depth;
+    bool has_recursed;
+};
+
+struct walk {
+    // Entries. That of a resumed call is moved back by its earlier time. The first is spare.
+    VECTOR(struct call_event) stack;
+    VECTOR(struct whole_call) calls;
+    struct recursion *recursions; // by function; NULL unless only those are wanted
+    whole_call_consumer *consume;
+    void *context;
+};
+
+static void step_slowly(struct walk *walk, const struct call_event *event, const uint8_t *notes)
+{
+    if (call_is_entry(event->code)) {
+        struct call_event *entry = vector_push(&walk->stack, *event);
+        if (call_kind(event->code) == CALL_RESUMED)
+            entry->time -= notes_earlier_time(notes_of(notes, event->note));
+        struct recursion *recursion = walk->recursions ? &walk->recursions[call_function(event->code)] : NULL;
+        if (recursion && recursion->depth++)
+            recursion->has_recursed = true;
+        return;
+    }
+    const struct call_event *entry = &walk->stack.items[--walk->stack.count];
+    bool counts =
+        call_kind(entry->code) != CALL_INHERITED && (event->code == CALL_EXIT || event->code == CALL_INFERRED);
+    if (walk->recursions) {
+        struct recursion *recursion = &walk->recursions[call_function(entry->code)];
+        counts &= recursion->has_recursed;
+        recursion->has_recursed &= --recursion->depth > 0;
+    }
+    if (counts)
+        vector_push(&walk->calls, (struct whole_call){event->time - entry->time, call_function(entry->code)});
+}
+
+// Does the work of both an entry and an exit, and keeps that which applies: a branch would be mispredicted.
+// Returns the first event that it leaves to step_slowly().
+static const struct call_event *step_quickly(struct walk *walk, const struct call_event *event,
+                                             const struct call_event *end)
+{
+    enum { UNUSUAL = (1 << CALL_KIND_BITS) - 1 - CALL_ENTER };
+    struct call_event *top = vector_reserve(&walk->stack, (size_t)(end - event) + 1) - 1;
+    struct whole_call *out = vector_reserve(&walk->calls, (size_t)(end - event) + 1);
+    for (; event < end; event++) {
+        uint32_t is_entry = call_is_entry(event->code);
+        if (UNLIKELY((event->code | (top->code & (is_entry - 1))) & UNUSUAL))
+            break;
+        *out = (struct whole_call){event->time - top->time, call_function(top->code)};
+        out += 1 - is_entry;
+        top[1] = *event;
+        top += (ptrdiff_t)is_entry * 2 - 1;
+    }
+    walk->stack.count = (size_t)(top - walk->stack.items) + 1;
+    walk->calls.count = (size_t)(out - walk->calls.items);
+    return event;
+}
+
+static void consume_events(void *context, struct call_batch batch)
+{
+    struct walk *walk = context;
+    walk->calls.count = 0;
+    for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
+        if (!walk->recursions && (event = step_quickly(walk, event, end)) == end)
+            break;
+        step_slowly(walk, event, batch.notes);
+    }
+    walk->consume(walk->context, walk->calls.items, walk->calls.count);
+}
+
+struct error *latency_each_call(struct query *query, bool only_recursive, whole_call_consumer *consume, void *context)
+{
+    size_t function_count = query->recording->catalog.functions.count;
+    struct walk walk = {.recursions = only_recursive ? NEW_ARRAY(struct recursion, function_count) : NULL,
+                        .consume = consume,
+                        .context = context};
+    vector_extend(&walk.stack, 1);
+    struct error *error = query_by_task(query, consume_events, &walk);
+    vector_fini(&walk.stack);
+    vector_fini(&walk.calls);
+    free(walk.recursions);
+    return error;
+}
+
+static void add_calls(void *context, const struct whole_call *calls, size_t count)
+{
+    const struct latencies *latencies = context;
+    for (const struct whole_call *call = calls; call < calls + count; call++) {
+        struct latency_row *row = &latencies->rows[call->function];
+        row->count++;
+        row->sum += call->duration;
+        row->least = MIN(row->least, call->duration);
+        row->most = MAX(row->most, call->duration);
+        quantiles_add(latencies->quantiles, call->function, call->duration);
+    }
+}
+
+struct error *latencies_init(struct latencies *latencies, struct query *query, bool only_recursive)
+{
+    size_t function_count = query->recording->catalog.functions.count;
+    *latencies = (struct latencies){NEW_ARRAY(struct latency_row, function_count), quantiles_create(0)};
+    do {
+        for (size_t i = 0; i < function_count; i++)
+            latencies->rows[i] = (struct latency_row){.least = UINT64_MAX};
+        TRY(latency_each_call(query, only_recursive, add_calls, latencies));
+    } while (quantiles_need_pass(latencies->quantiles));
+    return NULL;
+}
+
+void latencies_fini(struct latencies *latencies)
+{
+    free(latencies->rows);
+    quantiles_destroy(latencies->quantiles);
+}

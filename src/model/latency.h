@@ -1,0 +1,32 @@
+// The durations of each function's whole calls, at every level of a recursion. A call whose entry or exit is not in
+// the stream has none.
+#pragma once
+
+#include "model/quantiles.h"
+#include "model/query.h"
+
+struct whole_call {
+    uint64_t duration;
+    function_id function;
+};
+
+typedef void whole_call_consumer(void *context, const struct whole_call *calls, size_t count);
+
+// With `only_recursive`, just the calls that end between a function's second entry on a stack and its last exit there.
+MUST_CHECK struct error *latency_each_call(struct query *query, bool only_recursive, whole_call_consumer *consume,
+                                           void *context);
+
+struct latency_row {
+    __uint128_t sum;
+    uint64_t count, least, most;
+};
+
+struct latencies {
+    struct latency_row *rows;    // by function
+    struct quantiles *quantiles; // the same
+};
+
+// Release them even on failure.
+MUST_CHECK struct error *latencies_init(struct latencies *latencies, struct query *query, bool only_recursive);
+void latencies_fini(struct latencies *latencies);
+SCOPE_FINISHES(latencies)

@@ -1,0 +1,190 @@
+// The parts of `account` that look at the calls behind a function's figures: --histogram and --slowest.
+#include "model/call_tree.h"
+#include "model/latency.h"
+#include "model/ticks.h"
+#include "views/account_parts.h"
+#include "views/style.h"
+
+#include <inttypes.h>
+
+// ---- Histograms ----
+
+// Each doubling of the duration has four buckets. Those below 8 have one each.
+enum { STEP_BITS = 2, STEPS = 1 << STEP_BITS, BUCKET_COUNT = (64 - STEP_BITS + 1) * STEPS, BAR_WIDTH = 50 };
+
+struct histograms {
+    const bool *is_chosen;
+    uint64_t **counts; // by function, then bucket
+};
+
+static size_t bucket_of(uint64_t duration)
+{
+    unsigned shift = 63 - STEP_BITS - (unsigned)__builtin_clzl(duration | STEPS);
+    return shift * STEPS + (duration >> shift);
+}
+
+static double bucket_start(size_t bucket)
+{
+    return bucket < STEPS ? (double)bucket : (double)((__uint128_t)(STEPS + bucket % STEPS) << (bucket / STEPS - 1));
+}
+
+static void count_calls(void *context, const struct whole_call *calls, size_t count)
+{
+    const struct histograms *histograms = context;
+    for (const struct whole_call *call = calls; call < calls + count; call++) {
+        uint64_t **counts = &histograms->counts[call->function];
+        if (!histograms->is_chosen[call->function])
+            continue;
+        if (!*counts)
+            *counts = NEW_ARRAY(uint64_t, BUCKET_COUNT);
+        (*counts)[bucket_of(call->duration)]++;
+    }
+}
+
+static void print_bucket(const struct account *account, const char *name, const uint64_t *counts, size_t bucket,
+                         uint64_t highest)
+{
+    struct output *out = account->out;
+    double scale = account->frequency ? account->frequency : 1;
+    double from = bucket_start(bucket) / scale, below = bucket_start(bucket + 1) / scale;
+    if (account->is_csv) {
+        output_format(out, "%e,%e,%" PRIu64 ",", from, below, counts[bucket]);
+        account_print_csv_text(account, name);
+    } else {
+        output_format(out, "[%9.3e, %9.3e) %10" PRIu64 " |", from, below, counts[bucket]);
+        output_repeat(out, '#', (counts[bucket] * BAR_WIDTH + highest - 1) / highest);
+    }
+    output_text(out, "\n");
+}
+
+static void print_histogram(const struct account *account, const char *name, const uint64_t *counts)
+{
+    uint64_t total = 0, highest = 1;
+    size_t first = BUCKET_COUNT, last = 0;
+    for (size_t bucket = 0; bucket < BUCKET_COUNT; bucket++) {
+        total += counts[bucket];
+        highest = MAX(highest, counts[bucket]);
+        first = counts[bucket] ? MIN(first, bucket) : first;
+        last = counts[bucket] ? bucket : last;
+    }
+    if (!account->is_csv)
+        output_format(account->out, "Calls of %s: %" PRIu64 "\n[%9s, %9s) %10s\n", name, total, "from", "below",
+                      "count");
+    for (size_t bucket = first; bucket <= last; bucket++)
+        if (counts[bucket])
+            print_bucket(account, name, counts, bucket, highest);
+        else if (counts[bucket - 1] && !account->is_csv)
+            output_format(account->out, "%22s %10d |\n", "...", 0);
+}
+
+struct error *account_print_histograms(const struct account *account)
+{
+    struct catalog *catalog = &account->query->recording->catalog;
+    SCOPED(memory) uint64_t **counts = NEW_ARRAY(uint64_t *, catalog->functions.count);
+    struct error *error = latency_each_call(account->query, account->options->only_recursive, count_calls,
+                                            &(struct histograms){account->is_chosen, counts});
+    output_text(account->out, account->is_csv && !error ? "from,below,count,function\n" : "");
+    size_t printed = 0;
+    for (function_id id = 0; id < catalog->functions.count; id++) {
+        if (counts[id] && !error) {
+            output_text(account->out, printed++ && !account->is_csv ? "\n" : "");
+            print_histogram(account, catalog_name(catalog, id), counts[id]);
+        }
+        free(counts[id]);
+    }
+    if (!error && !printed)
+        return error_new("--histogram: no whole call of '%s' is in %s", account->options->histogram,
+                         account->query->recording->path);
+    return error;
+}
+
+// ---- The slowest calls ----
+
+struct slowest {
+    const struct call_tree *tree;
+    const bool *is_chosen;
+    size_t wanted;
+    uint64_t least; // that may still be among them
+    VECTOR(struct tree_call) calls;
+};
+
+static int compare_calls(const void *left, const void *right)
+{
+    const struct tree_call *a = left, *b = right;
+    if (a->duration != b->duration)
+        return COMPARE(b->duration, a->duration);
+    return a->end != b->end ? COMPARE(a->end, b->end) : COMPARE(a->node, b->node);
+}
+
+static void keep_slowest(struct slowest *slowest)
+{
+    vector_sort(&slowest->calls, compare_calls);
+    slowest->calls.count = MIN(slowest->calls.count, slowest->wanted);
+}
+
+static void consider(void *context, const struct tree_call *call)
+{
+    enum { SLACK = 1024 };
+    struct slowest *slowest = context;
+    if (call->duration < slowest->least ||
+        (slowest->is_chosen && !slowest->is_chosen[trie_node(&slowest->tree->trie, call->node)->key]))
+        return;
+    vector_push(&slowest->calls, *call);
+    if (slowest->calls.count >= 2 * slowest->wanted + SLACK) {
+        keep_slowest(slowest);
+        slowest->least = vector_last(&slowest->calls)->duration;
+    }
+}
+
+// As `replay -r` takes it.
+static char *range_of(const struct query *query, const struct tree_call *call)
+{
+    uint64_t times[] = {call->end - call->duration, call->end};
+    char texts[2][AMOUNT_ROOM];
+    for (size_t i = 0; i < 2; i++) {
+        if (query_frequency(query))
+            times[i] = ticks_to_nanoseconds(times[i], tick_length_at(query_frequency(query)));
+        *put_timestamp(texts[i], times[i]) = '\0';
+    }
+    return memory_format("%s~%s", texts[0] + strspn(texts[0], " "), texts[1] + strspn(texts[1], " "));
+}
+
+static void print_call(const struct account *account, const struct trie *trie, const struct tree_call *call)
+{
+    SCOPED(vector) node_vector path = {0};
+    SCOPED(vector) VECTOR(char) names = {0};
+    trie_path(trie, call->node, &path);
+    for (size_t level = 1; level < path.count; level++) {
+        const char *name = catalog_name(&account->query->recording->catalog, trie_node(trie, path.items[level])->key);
+        vector_append(&names, " > ", level > 1 ? 3 : 0);
+        vector_append(&names, name, strlen(name));
+    }
+    vector_push(&names, '\0');
+    SCOPED(memory) char *range = range_of(account->query, call);
+    account_print_time(account, (double)call->duration);
+    output_format(account->out, account->is_csv ? ",%u,%s," : " %9u  %s  ", trie_node(trie, path.items[0])->key, range);
+    if (account->is_csv)
+        account_print_csv_text(account, names.items);
+    else
+        output_text(account->out, names.items);
+    output_text(account->out, "\n");
+}
+
+struct error *account_print_slowest(const struct account *account, size_t count)
+{
+    SCOPED(call_tree) struct call_tree tree;
+    call_tree_init_empty(&tree);
+    tree.options.by_tid = true;
+    struct slowest slowest = {&tree, account->is_chosen, count};
+    struct error *error = call_tree_visit(&tree, account->query, consider, &slowest);
+    keep_slowest(&slowest);
+    if (!error && account->is_csv)
+        output_text(account->out, "duration,thread,range,path\n");
+    else if (!error)
+        output_format(account->out, "Slowest calls: %zu\n%9s %9s  range for replay -r, and path\n", slowest.calls.count,
+                      "duration", "thread");
+    for (size_t i = 0; !error && i < slowest.calls.count; i++)
+        print_call(account, &tree.trie, &slowest.calls.items[i]);
+    vector_fini(&slowest.calls);
+    return error;
+}
