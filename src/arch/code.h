@@ -55,10 +55,15 @@ struct reference {
 // instructions: it misses none, but most that point nowhere sensible are not real.
 size_t code_find_references(struct code_view code, uint64_t *at, struct reference *out, size_t capacity);
 
-enum { SHORT_JUMP_SIZE = 2, JUMP_SIZE = 5, SHORT_REACH = 127 };
+enum { SHORT_JUMP_SIZE = 2, JUMP_SIZE = 5, SHORT_REACH = 127, LANDING_MARK_SIZE = 4 };
 
 // Likewise for the next short jump or branch from `*at` on into [start, end). Start `*at` at zero.
 bool code_find_short_jump(struct code_view code, uint64_t start, uint64_t end, uint64_t *at, struct reference *out);
+
+enum { DWARF_FRAME_POINTER = 6, DWARF_STACK_POINTER = 7 };
+
+// Likewise for the first load of a whole word from `offset` above the register `base`. Zero if there is none.
+uint64_t code_find_stack_load(struct code_view code, uint64_t start, uint64_t end, uint32_t base, uint32_t offset);
 
 // ---- Making code ----
 
@@ -84,9 +89,9 @@ void assemble_padding(struct assembly *out, size_t size);
 enum { STUB_ENTRY_SIZE = 12 };
 void assemble_stub_entry(struct assembly *out, uint64_t body_pointer, uint64_t hook_pointer);
 
-// Replaces a REFERENCE_CALL_THROUGH or REFERENCE_JUMP_THROUGH by a direct one of the same size.
-enum { THROUGH_SIZE = 6 };
-void assemble_direct(struct assembly *out, enum reference_kind kind, uint64_t target);
+// Only the distance that a far reference ends with.
+enum { DISTANCE_SIZE = 4 };
+void assemble_distance(struct assembly *out, uint64_t target);
 
 // The instruction at `address`, made to do the same from `out`. A moved call still returns to the original code.
 // False for the few that cannot be moved.

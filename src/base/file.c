@@ -67,7 +67,7 @@ struct error *file_create_recording(const char *path, int *descriptor)
     SCOPED(memory) char *old = memory_format("%s.old", real ? real : path);
     if (real && rename(real, old) != 0)
         return error_system("cannot keep the earlier %s as %s", path, old);
-    *descriptor = open(real ? real : path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    *descriptor = open(real ? real : path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     struct error *error = *descriptor < 0 ? error_system("cannot write to %s", path) : NULL;
     if (error && real)
         rename(old, real);

@@ -7,8 +7,8 @@
 #include <sys/prctl.h>
 
 static const struct command *const commands[] = {
-    &replay_command, &report_command, &graph_command,   &account_command,
-    &stack_command,  &info_command,   &convert_command, &extract_command,
+    &live_command,    &record_command, &replay_command, &report_command,  &graph_command,
+    &account_command, &stack_command,  &info_command,   &convert_command, &extract_command,
 };
 
 enum { EXIT_MISUSE = 2 };
@@ -65,7 +65,7 @@ static struct error *print_help(const struct command *command, bool is_version)
 static void bring_command_forward(char **arguments)
 {
     SCOPED(invocation) struct invocation trial = {0};
-    SCOPED(error) struct error *error = invocation_init(&trial, &replay_command, arguments);
+    SCOPED(error) struct error *error = invocation_init(&trial, &live_command, arguments);
     if (error || !find_command(*trial.operands) || strcmp(trial.operands[-1], "--") == 0)
         return;
     char *name = *trial.operands;
@@ -85,7 +85,7 @@ static struct error *run(char **arguments, int *status)
     const struct command *named = find_command(arguments[1]);
     SCOPED(invocation) struct invocation invocation = {0};
     *status = EXIT_MISUSE;
-    TRY(invocation_init(&invocation, named ? named : &replay_command, arguments + (named != NULL)));
+    TRY(invocation_init(&invocation, named ? named : &live_command, arguments + (named != NULL)));
     *status = 0;
     if (invocation.wants_help)
         return print_help(named, false);

@@ -2,7 +2,7 @@
 
 bool value_type_is_valid(const struct value_type *type)
 {
-    if (type->format == VALUE_STRUCT)
+    if (type->format == VALUE_STRUCT || type->format == VALUE_UNKNOWN)
         return type->size == 0;
     if (type->format == VALUE_FLOAT)
         return type->size == sizeof(float) || type->size == sizeof(double) || type->size == LONG_DOUBLE_SIZE;
@@ -33,7 +33,7 @@ bool values_find_argument(struct cursor values, const struct value_type *types, 
 {
     for (const struct value_type *type = types; type < types + count; type++) {
         struct value value = value_read(&values, type);
-        if (type->number != number || value.has_text || type->format == VALUE_FLOAT || type->format == VALUE_STRUCT)
+        if (type->number != number || value.has_text || type->format == VALUE_FLOAT || !type->size)
             continue;
         // Of an argument whose width nobody gave, an int fills only the low half.
         bool is_negative_int = type->format == VALUE_AUTOMATIC && value.number >> 16 == 0xffff;

@@ -17,6 +17,7 @@ enum value_format {
     VALUE_POINTER, // an address, or VALUE_NAMES_FUNCTION and a function's id
     VALUE_ENUM,    // `detail` is NAME=NUMBER,NAME=NUMBER...
     VALUE_STRUCT,  // has no bytes; `detail` is the type's name
+    VALUE_UNKNOWN, // has no bytes: the compiler dropped it
     VALUE_FORMAT_COUNT,
 };
 

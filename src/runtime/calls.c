@@ -3,6 +3,8 @@
 
 static void (*exit_hook_for(const struct site *site))(void)
 {
+    if (site->result_parts)
+        return hook_exit_full;
     if (!process.arena->is_gated)
         return hook_exit;
     return site->gate == GATE_PLAIN ? hook_exit_gated : hook_exit_full;
@@ -13,6 +15,20 @@ static void go_through_second_frame(struct registers *registers)
     registers->stub = registers->body - site_of(registers->body)->entry_before_body;
     registers->copy_size = readable_size(stack_of(registers) + sizeof(uint64_t), STACK_ARGUMENTS_LIMIT);
     registers->body = (uint64_t)hook_second_frame;
+}
+
+// After a tail call the one exit is logged by the first function's thunk, which may know nothing of a result.
+static void arrange_for_result(struct registers *registers)
+{
+    const struct site *site = site_of(registers->body);
+    uint64_t old = registers->return_address, caller = thunk_return_address(old);
+    if (!(site->result_parts & ~site_of(thunk_body(old))->result_parts))
+        return;
+    uint64_t thunk = thunk_find(caller, registers->body);
+    if (!thunk && !(thunk = thunk_create(caller, registers->body, exit_hook_for(site))))
+        return;
+    registers->return_address = thunk + old % THUNK_SIZE;
+    gate_open();
 }
 
 bool calls_enter(struct registers *registers, enum manner manner)
@@ -32,7 +48,12 @@ bool calls_enter(struct registers *registers, enum manner manner)
         thunk = thunk_create(caller, registers->body, exit_hook_for(site));
     }
     uint32_t kind = thunk ? RECORD_ENTER : is_thunk(caller) ? RECORD_TAIL : RECORD_OPEN;
-    log_event(site->code - RECORD_ENTER + kind, stack);
+    if (site->capture_count)
+        captures_log_entry(site, registers, site->code - RECORD_ENTER + kind);
+    else
+        log_event(site->code - RECORD_ENTER + kind, stack);
+    if (kind == RECORD_TAIL && site->result_parts)
+        arrange_for_result(registers);
     if (thunk) {
         gate_enter(site, stack);
         registers->body = thunk + THUNK_FULL_ENTRY;
@@ -52,6 +73,10 @@ void runtime_enter(struct registers *registers)
 
 void runtime_exit(struct registers *registers)
 {
-    gate_exit(registers->body ? site_of(registers->body) : NULL, stack_of(registers));
-    log_event(RECORD_EXIT, stack_of(registers));
+    const struct site *site = registers->body ? site_of(registers->body) : NULL;
+    gate_exit(site, stack_of(registers));
+    if (site && site->result_parts)
+        captures_log_exit(site, registers);
+    else
+        log_event(RECORD_EXIT, stack_of(registers));
 }

@@ -6,6 +6,7 @@
 
 enum { SEARCH_STEP = 1 << 20, LOWEST_ADDRESS = 1 << 16 };
 
+typedef uint64_t unaligned_u64 __attribute__((aligned(1), may_alias));
 typedef uint32_t unaligned_u32 __attribute__((aligned(1), may_alias));
 
 static uint64_t page_of(uint64_t address)
@@ -46,7 +47,7 @@ static uint64_t make_area(const struct plan *plan, uint64_t bias, const uint32_t
     for (uint32_t i = 0; i < plan->distance_count; i++)
         *(unaligned_u32 *)(area + *offsets++) -= area_shift(plan, bias, area);
     for (uint32_t i = 0; i < plan->pointer_count; i++)
-        *(uint64_t *)(area + *offsets++) += area;
+        *(unaligned_u64 *)(area + *offsets++) += area;
     *(struct area_header *)area = (struct area_header){
         .quick_hook = (uint64_t)(process.arena->is_gated ? hook_enter_gated : hook_enter),
         .full_hook = (uint64_t)hook_enter_full,

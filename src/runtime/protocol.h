@@ -53,7 +53,7 @@ static inline size_t records_for(size_t bytes)
 
 enum mark {
     MARK_TIME,         // only says that the thread was alive
-    MARK_UNWIND,       // an unwinder passed the innermost thunk
+    MARK_UNWIND,       // an unwinder passed the innermost thunk; in place of a stack pointer, where the unwinder is
     MARK_JUMP,         // longjmp, to the record's stack pointer
     MARK_UNWRAP,       // the calls at this stack pointer will log no exit
     MARK_SWITCH,       // about to change to another context
@@ -186,7 +186,7 @@ enum role {
     ROLE_HOOK_EXIT,
     ROLE_OMIT, // gprof's set-up and report
     ROLE_LOADER,
-    ROLE_DLOPEN,
+    ROLE_READS_CALLER,
     ROLE_DLSYM,
     ROLE_BACKTRACE,
     ROLE_SETJMP,
@@ -205,13 +205,32 @@ enum role {
     ROLE_COUNT,
 };
 
-// Stands in a stub just before the body: the function's moved first instructions.
+enum capture_kind { CAPTURE_BYTES, CAPTURE_STRING, CAPTURE_STD_STRING };
+
+// A value to log at an entry. The data of the entry's record is these, one after another, as model/values.h has them.
+struct capture {
+    uint16_t place; // an offset from struct registers, which the stack arguments follow
+    uint8_t size, kind;
+};
+
+enum { CAPTURE_LIMIT = 33, CAPTURED_STRING_LIMIT = 97, CAPTURED_UNREADABLE = 0xff };
+
+// What to log at an exit. Calls that end together share it, so it is the registers and not any one function's value.
+enum result_parts { RESULT_REGISTERS = 1, RESULT_EXTENDED = 2, RESULT_STRING = 4, RESULT_STD_STRING = 8 };
+
+// The data of an exit's record. With any part but the first, the parts follow as a byte, and then that one value.
+struct result {
+    uint64_t integer, vector;
+};
+
+// Stands in a stub after its captures, and just before the body: the function's moved first instructions.
 struct site {
     int32_t gate;
     uint8_t role;
     bool is_logged;
     uint16_t entry_before_body; // from the stub's first instruction
-    uint32_t code;              // RECORD_ENTER and the function's id
+    uint16_t capture_count, result_parts;
+    uint32_t code; // RECORD_ENTER and the function's id
 };
 _Static_assert(sizeof(struct site) - offsetof(struct site, code) == SITE_CODE_BEFORE_BODY, "layout");
 

@@ -38,7 +38,7 @@ static void loader_changed(struct registers *registers)
     modules_update();
 }
 
-// The loader acts on the return address, so a tail call must not hand it a thunk's.
+// dlopen and its kin act on the return address, so a tail call must not hand it a thunk's.
 static void unwrap(struct registers *registers)
 {
     if (!is_thunk(registers->return_address))
@@ -162,7 +162,7 @@ static const struct {
     [ROLE_HOOK_EXIT] = {WRAP_NOT, hook_left},
     [ROLE_OMIT] = {WRAP_NOT, .replacement = omit},
     [ROLE_LOADER] = {WRAP_NOT, loader_changed},
-    [ROLE_DLOPEN] = {WRAP_NOT, unwrap},
+    [ROLE_READS_CALLER] = {WRAP_NOT, unwrap},
     [ROLE_DLSYM] = {WRAP_NOT, unwrap},
     [ROLE_BACKTRACE] = {WRAP_NOT, .replacement = backtrace_without_thunks},
     [ROLE_SETJMP] = {WRAP_IN_PLACE},

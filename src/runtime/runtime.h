@@ -113,6 +113,12 @@ uint64_t thunk_find(uint64_t return_address, uint64_t body);
 uint64_t thunk_create(uint64_t return_address, uint64_t body, void (*exit_hook)(void));
 bool is_thunk(uint64_t address);
 uint64_t thunk_return_address(uint64_t address);
+uint64_t thunk_body(uint64_t address);
+
+// ---- captures.c ----
+
+void captures_log_entry(const struct site *site, const struct registers *registers, uint32_t code);
+void captures_log_exit(const struct site *site, const struct registers *registers);
 
 // ---- calls.c ----
 

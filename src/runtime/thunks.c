@@ -45,6 +45,11 @@ uint64_t thunk_return_address(uint64_t address)
     return data_at(address - (uint64_t)thunk_region)->return_address;
 }
 
+uint64_t thunk_body(uint64_t address)
+{
+    return data_at(address - (uint64_t)thunk_region)->body;
+}
+
 uint64_t thunk_find(uint64_t return_address, uint64_t body)
 {
     for (uint32_t offset = LOAD(*bucket_of(return_address, body)); offset; offset = data_at(offset)->link & -THUNK_SIZE)
@@ -97,7 +102,7 @@ _Unwind_Reason_Code runtime_personality(int version, _Unwind_Action actions)
     (void)version;
     if (actions & _UA_CLEANUP_PHASE) {
         gate_open();
-        log_mark(MARK_UNWIND, (uint64_t)&actions, NULL, 0);
+        log_mark(MARK_UNWIND, (uint64_t)__builtin_return_address(0), NULL, 0);
     }
     return _URC_CONTINUE_UNWIND;
 }

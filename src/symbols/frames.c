@@ -72,6 +72,7 @@ static struct frame_range read_description(struct cursor in, const struct common
         struct cursor data = cursor_sized(&in);
         range.handlers = read_encoded(&data, common->handlers_encoding, origin);
     }
+    range.rules = in;
     range.is_entry = common->is_entry && !in.failed && !changes_at_start(in);
     return range;
 }
@@ -128,4 +129,55 @@ void frames_landing_pads(const struct elf_file *file, const struct frame_range *
         if (pad)
             vector_push(out, (base ? base : range->start) + pad);
     }
+}
+
+// Skips the operands of a rule that says where a register is.
+static void skip_operands(struct cursor *rules, uint8_t operation)
+{
+    static const char *const shapes[] = {
+        [DW_CFA_offset_extended] = "nn",  [DW_CFA_restore_extended] = "n",    [DW_CFA_undefined] = "n",
+        [DW_CFA_same_value] = "n",        [DW_CFA_register] = "nn",           [DW_CFA_def_cfa_expression] = "b",
+        [DW_CFA_expression] = "nb",       [DW_CFA_offset_extended_sf] = "nn", [DW_CFA_def_cfa_sf] = "nn",
+        [DW_CFA_def_cfa_offset_sf] = "n", [DW_CFA_val_offset] = "nn",         [DW_CFA_val_offset_sf] = "nn",
+        [DW_CFA_val_expression] = "nb",   [DW_CFA_GNU_args_size] = "n"};
+    const char *shape = (operation & 0xc0) == DW_CFA_offset ? "n"
+                        : operation < COUNT_OF(shapes)      ? shapes[operation]
+                                                            : "";
+    for (; shape && *shape; shape++) {
+        uint64_t number = cursor_varint(rules);
+        cursor_take(rules, *shape == 'b' ? number : 0);
+    }
+}
+
+static uint64_t read_advance(struct cursor *rules, uint8_t operation)
+{
+    if (operation >= DW_CFA_advance_loc1 && operation <= DW_CFA_advance_loc4)
+        return cursor_unsigned(rules, 1U << (operation - DW_CFA_advance_loc1));
+    return (operation & 0xc0) == DW_CFA_advance_loc ? operation & 0x3f : 0;
+}
+
+void frames_rows(const struct frame_range *range, frame_row_vector *out)
+{
+    struct frame_row row = {.start = range->start, .base = DWARF_STACK_POINTER, .offset = sizeof(uint64_t)},
+                     saved = row;
+    out->count = 0;
+    for (struct cursor rules = range->rules; cursor_left(&rules);) {
+        uint8_t operation = cursor_u8(&rules);
+        row.end = row.start + read_advance(&rules, operation);
+        if (row.end > row.start)
+            row.start = vector_push(out, row)->end;
+        if (operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_register)
+            row.base = (uint32_t)cursor_varint(&rules);
+        if (operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_offset)
+            row.offset = (uint32_t)cursor_varint(&rules);
+        if (operation == DW_CFA_def_cfa_expression)
+            row.base = UINT32_MAX;
+        if (operation == DW_CFA_remember_state)
+            saved = row;
+        if (operation == DW_CFA_restore_state)
+            row = (struct frame_row){row.start, row.end, saved.base, saved.offset};
+        skip_operands(&rules, operation);
+    }
+    row.end = range->start + range->size;
+    vector_push(out, row);
 }

@@ -25,3 +25,48 @@ void imports_read(const struct elf_file *file, import_vector *out)
     read_relocations(file, DT_JMPREL, DT_PLTRELSZ, 0, out);
     read_relocations(file, DT_RELA, DT_RELASZ, elf_file_dynamic(file, DT_RELACOUNT), out);
 }
+
+struct exports exports_of(const struct elf_file *file)
+{
+    uint64_t address = elf_file_dynamic(file, DT_GNU_HASH);
+    struct cursor table = address ? elf_file_at(file, address) : cursor_over(NULL, 0);
+    uint64_t bucket_count = cursor_u32(&table);
+    struct exports exports = {.first_symbol = cursor_u32(&table)};
+    uint64_t filter_words = cursor_u32(&table);
+    cursor_take(&table, sizeof(uint32_t) + filter_words * sizeof(uint64_t));
+    exports.buckets = cursor_take(&table, bucket_count * sizeof(uint32_t));
+    exports.chains = table;
+    exports.symbols = elf_file_at(file, elf_file_dynamic(file, DT_SYMTAB));
+    exports.strings = elf_file_at(file, elf_file_dynamic(file, DT_STRTAB));
+    return exports;
+}
+
+static struct cursor from_offset(struct cursor in, uint64_t offset)
+{
+    cursor_take(&in, offset);
+    return in;
+}
+
+bool exports_find(const struct exports *exports, const char *name, Elf64_Sym *out)
+{
+    size_t bucket_count = cursor_left(&exports->buckets) / sizeof(uint32_t);
+    if (!bucket_count)
+        return false;
+    uint32_t hash = (uint32_t)elf_gnu_hash(name);
+    struct cursor bucket = from_offset(exports->buckets, hash % bucket_count * sizeof(uint32_t));
+    uint64_t index = cursor_u32(&bucket);
+    if (!index || index < exports->first_symbol)
+        return false;
+    struct cursor chain = from_offset(exports->chains, (index - exports->first_symbol) * sizeof(uint32_t));
+    // The low bit of a link ends its chain.
+    for (uint32_t link = 0; !(link & 1) && !chain.failed; index++) {
+        link = cursor_u32(&chain);
+        struct cursor symbol = from_offset(exports->symbols, index * sizeof(*out));
+        if ((link | 1) != (hash | 1) || !cursor_read(&symbol, out, sizeof(*out)) || out->st_shndx == SHN_UNDEF)
+            continue;
+        struct cursor own = from_offset(exports->strings, out->st_name);
+        if (strcmp(cursor_string(&own), name) == 0)
+            return true;
+    }
+    return false;
+}

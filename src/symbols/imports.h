@@ -1,4 +1,4 @@
-// The slots that the loader fills with the addresses of functions, in an x86-64 file.
+// The slots that the loader fills with the addresses of functions, and where it finds those, in x86-64 files.
 #pragma once
 
 #include "symbols/elf_file.h"
@@ -12,3 +12,12 @@ struct import {
 typedef VECTOR(struct import) import_vector;
 
 void imports_read(const struct elf_file *file, import_vector *out);
+
+// A file's GNU hash table and the symbols that it leads to. All zeroes has no symbols.
+struct exports {
+    struct cursor buckets, chains, symbols, strings;
+    uint32_t first_symbol;
+};
+
+struct exports exports_of(const struct elf_file *file);
+bool exports_find(const struct exports *exports, const char *name, Elf64_Sym *out);

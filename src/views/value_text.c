@@ -155,6 +155,9 @@ static void put_value(byte_vector *out, struct catalog *catalog, const struct va
         put_owned(out, text_printable(type->detail));
         put(out, "{...}");
         break;
+    case VALUE_UNKNOWN:
+        put(out, "<optimized out>");
+        break;
     default:
         put_hexadecimal(out, value.number);
     }

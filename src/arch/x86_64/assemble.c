@@ -53,16 +53,9 @@ void assemble_stub_entry(struct assembly *out, uint64_t body_pointer, uint64_t h
     assemble_jump_through(out, hook_pointer);
 }
 
-void assemble_direct(struct assembly *out, enum reference_kind kind, uint64_t target)
+void assemble_distance(struct assembly *out, uint64_t target)
 {
-    // The spare byte goes before a call, to keep its return address, and after a jump.
-    if (kind == REFERENCE_CALL_THROUGH) {
-        PUT(out, 0x67, 0xe8);
-        put_distance(out, target, 0);
-    } else {
-        assemble_jump(out, target);
-        PUT(out, 0x90);
-    }
+    put_distance(out, target, 0);
 }
 
 static void copy_instruction(struct assembly *out, const uint8_t *bytes, const struct instruction *instruction)

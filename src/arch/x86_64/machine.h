@@ -59,6 +59,15 @@ static inline uint64_t machine_cycles(void)
     return __builtin_ia32_rdtsc();
 }
 
+// The long double that a function returns: ten bytes, or none if the x87 stack is empty.
+static inline void machine_extended_result(uint8_t (*out)[10])
+{
+    uint16_t status;
+    __asm__ volatile("fnstsw %0" : "=m"(status));
+    if (status >> 11 & 7)
+        __asm__ volatile("fld %%st(0); fstpt %0" : "=m"(*out));
+}
+
 // Returns -errno on failure, and leaves errno alone.
 static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

@@ -86,3 +86,29 @@ bool code_find_short_jump(struct code_view code, uint64_t start, uint64_t end, u
     }
     return false;
 }
+
+uint64_t code_find_stack_load(struct code_view code, uint64_t start, uint64_t end, uint32_t base, uint32_t offset)
+{
+    enum { HEAD_SIZE = 3 }; // the prefix, the opcode and the ModRM byte
+    bool is_stack = base == DWARF_STACK_POINTER;
+    if ((!is_stack && base != DWARF_FRAME_POINTER) || !code_holds(code, start) || !code_holds(code, end - 1))
+        return 0;
+    size_t offset_size = offset > INT8_MAX ? sizeof(offset) : offset || !is_stack;
+    uint8_t modrm = (offset_size > 1 ? 0x80 : offset_size ? 0x40 : 0) | (is_stack ? 4 : 5), tail[5] = {0x24};
+    memcpy(tail + is_stack, &offset, offset_size);
+    size_t size = HEAD_SIZE + is_stack + offset_size;
+    for (uint64_t at = start; at + size <= end; at += sizeof(__m128i)) {
+        const uint8_t *bytes = code.bytes + (at - code.address);
+        unsigned candidates = UINT16_MAX;
+        if (code_holds(code, at + sizeof(__m128i) + HEAD_SIZE))
+            candidates = (unsigned)_mm_movemask_epi8(matches(bytes + 1, 0xff, 0x8b) & matches(bytes + 2, 0xc7, modrm));
+        for (; candidates; candidates &= candidates - 1) {
+            size_t skipped = (size_t)__builtin_ctz(candidates);
+            const uint8_t *load = bytes + skipped;
+            if (at + skipped + size <= end && (load[0] & 0xfb) == 0x48 && load[1] == 0x8b &&
+                (load[2] & 0xc7) == modrm && memcmp(load + HEAD_SIZE, tail, size - HEAD_SIZE) == 0)
+                return at + skipped;
+        }
+    }
+    return 0;
+}

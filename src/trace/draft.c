@@ -1,0 +1,284 @@
+#include "trace/draft.h"
+
+#include <inttypes.h>
+
+enum { MARK_TOOL = 4 }; // in `marks`, beside enum instrumentation
+
+static bool has_section(const struct draft *draft, const char *name)
+{
+    GElf_Shdr header;
+    return elf_file_section(draft->file->binary->file, name, &header);
+}
+
+static bool has_sleds(const struct draft *draft)
+{
+    return has_section(draft, "__patchable_function_entries") || has_section(draft, "xray_instr_map");
+}
+
+// Nops, or a jump over nops.
+static bool starts_with_sled(const struct code_map *map, const struct routine *routine)
+{
+    struct instruction first, second;
+    uint64_t at = routine->address;
+    if (code_decode(map->code, at, &first) && first.is_landing_mark)
+        at += first.length;
+    return code_decode(map->code, at, &first) &&
+           (first.is_padding || (first.flow == FLOW_JUMP && code_decode(map->code, at + first.length, &second) &&
+                                 second.is_padding && first.target == at + first.length + second.length));
+}
+
+static bool any_name(const struct routine *routine, bool (*test)(const char *name))
+{
+    for (size_t i = 0; i < routine->name_count; i++)
+        if (test(routine->names[i].name))
+            return true;
+    return false;
+}
+
+// A tool's runtime is linked in one piece, so what lies between its functions is its own too, whatever the name.
+static void mark_foreign_code(struct draft *draft)
+{
+    enum { LONGEST_GAP = 64 };
+    size_t after_last = 0;
+    for (size_t i = 0; i < draft->map.routines.count; i++) {
+        const struct routine *routine = &draft->map.routines.items[i];
+        if (any_name(routine, special_marks_foreign_code))
+            draft->file->kind = MODULE_FOREIGN;
+        if (!any_name(routine, special_is_tool_function))
+            continue;
+        for (size_t j = after_last && i - after_last < LONGEST_GAP ? after_last : i; j <= i; j++)
+            draft->marks.items[j] = MARK_TOOL;
+        after_last = i + 1;
+    }
+}
+
+// Returns whether the file has any instrumented function.
+static bool mark_routines(struct draft *draft)
+{
+    vector_extend(&draft->marks, draft->map.routines.count);
+    draft_find_instrumentation(draft);
+    mark_foreign_code(draft);
+    bool looks_for_sleds = has_sleds(draft), is_instrumented = false;
+    size_t named = 0, described = 0;
+    for (size_t i = 0; i < draft->map.routines.count; i++) {
+        const struct routine *routine = &draft->map.routines.items[i];
+        if (looks_for_sleds && starts_with_sled(&draft->map, routine))
+            draft->marks.items[i] |= INSTRUMENTED_ENTRY;
+        is_instrumented |= draft->marks.items[i] & (INSTRUMENTED_ENTRY | INSTRUMENTED_HOOKS);
+        named += routine->names != NULL;
+        described += routine->names && routine->frame;
+    }
+    draft->file->plan.lacks_frame_information =
+        described <= 1 || (draft->file->plan.lacks_frame_information && named > 2 * described + 4);
+    return is_instrumented;
+}
+
+static enum role role_of(const struct draft *draft, const struct routine *routine)
+{
+    enum role role = ROLE_NONE;
+    for (size_t i = 0; i < routine->name_count && !role; i++)
+        role = special_role(draft->file->kind, routine->names[i].name);
+    return role;
+}
+
+// Sets `name` to the one that the user knows the function by.
+static enum verdict judge(const struct draft *draft, const struct routine *routine, const char **name)
+{
+    struct selection *selection = &draft->planner->selection;
+    enum verdict verdict = VERDICT_NONE;
+    for (size_t i = 0; i < MAX(routine->name_count, 1); i++) {
+        const char *alias = routine->names ? routine->names[i].name : *name, *version = strchr(alias, '@');
+        if (routine->names && routine->names[i].type != STT_FUNC)
+            continue;
+        SCOPED(memory) char *plain = version ? memory_require(strndup(alias, (size_t)(version - alias))) : NULL;
+        enum verdict own =
+            selection_judge(selection, plain ? plain : alias, draft->file->name, draft->file->is_executable);
+        if (own > verdict) {
+            verdict = own;
+            *name = own == VERDICT_REFUSED ? *name : alias;
+        }
+    }
+    return verdict;
+}
+
+static enum omission find_obstacle(const struct draft *draft, const struct routine *routine, uint8_t marks)
+{
+    const struct traced_file *file = draft->file;
+    if (file->kind == MODULE_FOREIGN || file->kind == MODULE_LOADER || (marks & MARK_TOOL))
+        return OMITTED_FOREIGN;
+    if (!code_map_is_function(&draft->map, routine) || routine->address == file->binary->file->header.e_entry)
+        return OMITTED_NO_ENTRY;
+    if (any_name(routine, special_is_trampoline))
+        return OMITTED_READS_RETURN_ADDRESS;
+    // Where nothing has frame information, the start files' functions are the ones without a size.
+    bool is_ordinary = file->plan.lacks_frame_information && routine->names && routine->names->size;
+    return routine->frame || is_ordinary || (marks & INSTRUMENTED_ENTRY) ? OMITTED_NOT : OMITTED_NO_FRAME_INFORMATION;
+}
+
+static function_id add_to_catalog(struct draft *draft, const struct routine *routine, const char *name,
+                                  enum omission omission)
+{
+    struct planner *planner = draft->planner;
+    function_id id = planner_add_function(
+        planner, draft->file,
+        (struct function){
+            .symbol = name, .address = routine->address, .size = (uint32_t)routine->size, .omission = omission});
+    struct debug_info *info = planner->wants_sources && !omission ? binary_debug_info(draft->file->binary) : NULL;
+    if (info)
+        catalog_set_source(&planner->recording->catalog, id, info);
+    if (!omission && selection_can_omit(&planner->selection, id))
+        catalog_function(&planner->recording->catalog, id)->omission = OMITTED_BY_OPTIONS;
+    return id;
+}
+
+// Returns why its calls cannot be logged, if they cannot.
+static enum omission add_entry(struct draft *draft, const struct routine *routine, struct entry entry)
+{
+    enum omission omission = room_find(&draft->map, routine, &draft->claimed, &entry.room);
+    if (omission)
+        return omission;
+    if (!entry.role && code_map_reads_return_address(&draft->map, routine))
+        entry.role = ROLE_READS_CALLER;
+    if (entry.is_logged && entry.room.loops_to_entry)
+        draft->planner->traits.items[entry.id] |= TRAIT_LOOPS_TO_ENTRY;
+    vector_push(&draft->entries, entry);
+    return OMITTED_NOT;
+}
+
+struct defaults {
+    bool takes_all, takes_instrumented;
+};
+
+static void choose(struct draft *draft, const struct routine *routine, uint8_t marks, struct defaults defaults)
+{
+    struct traced_file *file = draft->file;
+    SCOPED(memory)
+    char *place =
+        routine->names ? NULL : memory_format("%s+%#" PRIx64, file->name, routine->address - file->plan.module_start);
+    const char *name = place ? place : routine->names->name;
+    enum verdict verdict = judge(draft, routine, &name);
+    bool is_instrumented = marks & (INSTRUMENTED_ENTRY | INSTRUMENTED_HOOKS);
+    bool is_wanted =
+        verdict ? verdict != VERDICT_REFUSED : defaults.takes_all || (defaults.takes_instrumented && is_instrumented);
+    bool is_passed_over = !verdict && defaults.takes_instrumented;
+    struct entry entry = {.role = role_of(draft, routine)};
+    struct function *function = NULL;
+    if (is_wanted || file->is_executable) {
+        enum omission omission = is_wanted        ? find_obstacle(draft, routine, marks)
+                                 : is_passed_over ? OMITTED_NOT_INSTRUMENTED
+                                                  : OMITTED_BY_OPTIONS;
+        entry.id = add_to_catalog(draft, routine, name, omission);
+        function = catalog_function(&draft->planner->recording->catalog, entry.id);
+        entry.is_logged = !function->omission;
+    }
+    if (entry.is_logged && (marks & INSTRUMENTED_HOOKS))
+        vector_push(&draft->hooked,
+                    (struct hooked_function){(uint32_t)(routine->address - file->plan.code_start) + 1, entry.id});
+    else if (entry.is_logged)
+        function->omission = (uint8_t)add_entry(draft, routine, entry);
+    else if (entry.role && add_entry(draft, routine, entry))
+        planner_warn(draft->planner, "%s of %s cannot be patched, so calls around it may be misplaced or missing", name,
+                     file->name);
+}
+
+// Far quicker than a look at the code, which is large in most libraries that define nothing of interest.
+static bool has_named_function(const struct draft *draft)
+{
+    struct selection *selection = &draft->planner->selection;
+    if (!selection_may_name(selection, draft->file->name))
+        return false;
+    vector_each (symbol, &binary_symbols(draft->file->binary)->symbols) {
+        const char *name = symbol->name;
+        if (judge(draft, &(struct routine){.names = symbol, .name_count = 1}, &name) == VERDICT_NAMED)
+            return true;
+    }
+    return false;
+}
+
+struct draft *draft_create(struct planner *planner, struct traced_file *file)
+{
+    struct draft *draft = NEW(struct draft);
+    *draft = (struct draft){.planner = planner, .file = file};
+    const struct elf_file *elf = file->binary->file;
+    bool is_patched = selection_patches(&planner->selection, file->name, file->is_executable);
+    draft->has_map = draft_read_imports(draft) || file->is_executable || is_patched || has_sleds(draft) ||
+                     special_module_has_roles(file->kind, &file->exports) || has_named_function(draft);
+    // The loader would write into the patches.
+    if (draft->has_map && (elf_file_dynamic(elf, DT_FLAGS) & DF_TEXTREL)) {
+        planner_warn(planner, "%s is not traced: it has text relocations", file->name);
+        draft->has_map = false;
+    }
+    if (!draft->has_map)
+        return draft;
+    code_map_init(&draft->map, file->binary, &draft->slots);
+    draft->claimed = bitmap_over(draft->map.code.address, draft->map.code.size);
+    bool is_instrumented = mark_routines(draft);
+    struct defaults defaults = {.takes_all = file->is_executable && !is_patched && !is_instrumented,
+                                .takes_instrumented = !is_patched && is_instrumented};
+    bool judges_all =
+        file->is_executable || is_patched || is_instrumented || selection_may_name(&planner->selection, file->name);
+    for (size_t i = 0; i < draft->map.routines.count; i++)
+        if (judges_all || role_of(draft, &draft->map.routines.items[i]))
+            choose(draft, &draft->map.routines.items[i], draft->marks.items[i], defaults);
+    return draft;
+}
+
+struct stub draft_stub(struct draft *draft, function_id id, enum role role, struct captures *captures)
+{
+    struct planner *planner = draft->planner;
+    bool is_import = catalog_function(&planner->recording->catalog, id)->is_library_call;
+    capturer_plan(&planner->capturer, id, is_import ? NULL : draft->file->binary, captures);
+    planner->traits.items[id] |=
+        (captures->has_callsite ? TRAIT_HAS_CALLSITE : 0) | (captures->has_pointers ? TRAIT_HAS_POINTERS : 0);
+    draft->untyped_count += captures->lacks_types && !is_import;
+    return (struct stub){.site = {.gate = selection_gate(&planner->selection, id),
+                                  .role = role,
+                                  .is_logged = true,
+                                  .capture_count = captures->count,
+                                  .result_parts = captures->result_parts,
+                                  .code = record_code(RECORD_ENTER, id)},
+                         .captures = captures->list};
+}
+
+static void say_what_dwarf_would_give(const struct draft *draft)
+{
+    const struct planner *planner = draft->planner;
+    bool wants_lines = draft->file->is_executable && planner->wants_sources;
+    if ((draft->untyped_count || wants_lines) && !binary_debug_info(draft->file->binary))
+        notices_say(planner->notices, "%s has no DWARF, so its functions have no %s; build it with -g%s",
+                    draft->file->binary->file->path, draft->untyped_count ? "arguments" : "source lines",
+                    draft->untyped_count ? ", or name them as in -A 'FUNCTION@arg1'" : "");
+}
+
+struct error *draft_finish(struct draft *draft, struct traced_file *const *files, size_t count)
+{
+    if (!draft->has_map)
+        return NULL;
+    SCOPED(patches) struct patches patches;
+    patches_init(&patches, draft->map.code, &draft->file->plan);
+    if (draft->file->kind != MODULE_FOREIGN)
+        draft_add_imports(draft, &patches, files, count);
+    vector_each (entry, &draft->entries) {
+        struct captures captures;
+        struct stub stub = {.site = {.gate = GATE_HIDDEN, .role = entry->role}};
+        if (entry->is_logged)
+            stub = draft_stub(draft, entry->id, entry->role, &captures);
+        patches_add_entry(&patches, &entry->room, &stub);
+    }
+    patches_add_hooked(&patches, draft->hooked.items, draft->hooked.count);
+    say_what_dwarf_would_give(draft);
+    return patches_publish(&patches, &draft->file->segment);
+}
+
+void draft_destroy(struct draft *draft)
+{
+    code_map_fini(&draft->map);
+    bitmap_fini(&draft->slots);
+    bitmap_fini(&draft->claimed);
+    vector_fini(&draft->imports);
+    vector_fini(&draft->marks);
+    vector_fini(&draft->counting_calls);
+    vector_fini(&draft->entries);
+    vector_fini(&draft->hooked);
+    free(draft);
+}

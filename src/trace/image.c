@@ -1,0 +1,177 @@
+#include "trace/image.h"
+
+#include "base/file.h"
+
+#include <inttypes.h>
+
+struct image *image_create(struct planner *planner, const struct image *parent)
+{
+    struct image *image = NEW(struct image);
+    image->planner = planner;
+    if (parent) {
+        vector_append(&image->placements, parent->placements.items, parent->placements.count);
+        coroutines_copy(&image->coroutines, &parent->coroutines);
+    }
+    return image;
+}
+
+void image_destroy(struct image *image)
+{
+    vector_fini(&image->placements);
+    coroutines_fini(&image->coroutines);
+    free(image->maps);
+    free(image);
+}
+
+// The last column of the line that holds the address; NULL if there is none.
+static char *mapped_name(const char *maps, uint64_t address)
+{
+    for (const char *line = maps; *line; line = strchrnul(line, '\n'), line += *line != 0) {
+        char *rest = NULL;
+        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+        if (address < start || address >= end)
+            continue;
+        rest += strcspn(rest, "/[\n");
+        return memory_require(strndup(rest, strcspn(rest, "\n")));
+    }
+    return NULL;
+}
+
+static bool overlaps(const struct placement *a, const struct placement *b)
+{
+    return a->bias + a->file->plan.module_start < b->bias + b->file->plan.module_end &&
+           b->bias + b->file->plan.module_start < a->bias + a->file->plan.module_end;
+}
+
+static void forget_replaced(struct image *image, const struct placement *fresh)
+{
+    size_t kept = 0;
+    vector_each (placement, &image->placements)
+        if (placement->dynamic != fresh->dynamic && !(fresh->file && overlaps(placement, fresh)))
+            image->placements.items[kept++] = *placement;
+    image->placements.count = kept;
+}
+
+void image_add_module(struct image *image, int32_t tid, const struct module_place *place)
+{
+    SCOPED(memory) char *maps_path = memory_format("/proc/%d/maps", tid);
+    if (!image->maps)
+        image->maps = file_text(maps_path);
+    SCOPED(memory) char *path = mapped_name(image->maps, place->dynamic);
+    struct placement placement = {place->bias, place->dynamic};
+    SCOPED(error)
+    struct error *error = !path          ? error_new("%s cannot be read", maps_path)
+                          : *path == '/' ? planner_open(image->planner, path, place, &placement.file)
+                                         : NULL;
+    if (error)
+        planner_warn(image->planner, "a file of the program is not traced: %s", error_text(error));
+    forget_replaced(image, &placement);
+    if (placement.file)
+        vector_push(&image->placements, placement);
+}
+
+struct plan image_plan(struct image *image, const struct module_place *place)
+{
+    if (image->maps) {
+        SCOPED(vector) VECTOR(struct traced_file *) files = {0};
+        vector_each (placement, &image->placements)
+            vector_push(&files, placement->file);
+        planner_plan(image->planner, files.items, files.count);
+    }
+    free(MOVE(image->maps));
+    vector_each (placement, &image->placements)
+        if (placement->dynamic == place->dynamic)
+            return placement->file->plan;
+    return (struct plan){.segment = -1};
+}
+
+static const struct placement *placement_at(const struct image *image, uint64_t address)
+{
+    vector_each (placement, &image->placements)
+        if (address - placement->bias >= placement->file->plan.code_start &&
+            address - placement->bias < placement->file->plan.code_end)
+            return placement;
+    return NULL;
+}
+
+bool image_function_holds(const struct image *image, function_id id, uint64_t address)
+{
+    const struct placement *placement = placement_at(image, address);
+    const struct function *function = catalog_function(&image->planner->recording->catalog, id);
+    return placement && placement->file->module == function->module && !function->is_library_call &&
+           address - placement->bias - function->address < function->size;
+}
+
+// `bytes` are those of a value.
+static void name_pointer(struct image *image, struct value_type type, uint8_t *bytes)
+{
+    uint64_t address = 0;
+    function_id id = 0;
+    if (type.format != VALUE_POINTER || type.size != sizeof(address))
+        return;
+    memcpy(&address, bytes, sizeof(address));
+    const struct placement *placement = placement_at(image, address);
+    if (placement && planner_find_function(image->planner, placement->file, address - placement->bias, &id))
+        memcpy(bytes, &(uint64_t){VALUE_NAMES_FUNCTION | id}, sizeof(address));
+}
+
+static void name_pointers(struct image *image, function_id id, uint8_t *values, size_t size)
+{
+    const struct catalog *catalog = &image->planner->recording->catalog;
+    struct cursor in = cursor_over(values, size);
+    for (size_t i = 0; i < catalog_function(catalog, id)->argument_count; i++) {
+        struct value_type type = catalog->types.items[catalog_function(catalog, id)->first_type + i];
+        struct value value = value_read(&in, &type);
+        if (!in.failed)
+            name_pointer(image, type, values + (value.bytes.at - values));
+    }
+}
+
+static uint32_t note_callsite(const struct image *image, uint64_t return_address, byte_vector *store, uint32_t note)
+{
+    const struct placement *placement = placement_at(image, return_address);
+    if (!placement)
+        return note;
+    uint64_t address = return_address - 1 - placement->bias;
+    struct debug_info *info = binary_debug_info(placement->file->binary);
+    struct source_place place = info ? debug_info_line(info, address) : (struct source_place){0};
+    SCOPED(memory)
+    char *text =
+        place.file ? memory_format("%s:%u", place.file, place.line)
+                   : memory_format("%s+%#" PRIx64, placement->file->name, address - placement->file->plan.module_start);
+    return notes_add(store, note, NOTE_CALLSITE, text, strlen(text));
+}
+
+uint32_t image_entry_note(struct image *image, function_id id, struct cursor data, bool is_tail_call,
+                          byte_vector *store)
+{
+    uint8_t traits = image->planner->traits.items[id];
+    size_t trailer = traits & TRAIT_HAS_CALLSITE ? sizeof(uint64_t) : 0;
+    struct cursor values = cursor_take(&data, cursor_left(&data) - trailer);
+    size_t size = cursor_left(&values);
+    uint32_t note = size ? notes_add(store, 0, NOTE_VALUES, values.at, size) : 0;
+    if (size && (traits & TRAIT_HAS_POINTERS))
+        name_pointers(image, id, store->items + store->count - size, size);
+    // A jump leaves no trace of where it came from.
+    return trailer && !is_tail_call ? note_callsite(image, cursor_u64(&data), store, note) : note;
+}
+
+uint32_t image_exit_note(struct image *image, function_id id, struct cursor data, byte_vector *store)
+{
+    const struct catalog *catalog = &image->planner->recording->catalog;
+    const struct function *function = catalog_function(catalog, id);
+    struct result result;
+    if (!function->has_result || !cursor_read(&data, &result, sizeof(result)))
+        return 0;
+    struct value_type type = catalog->types.items[function->first_type + function->argument_count];
+    uint8_t parts = cursor_left(&data) ? cursor_u8(&data) : RESULT_REGISTERS;
+    if (parts != RESULT_REGISTERS && parts == capture_result_parts(&type))
+        return notes_add(store, 0, NOTE_VALUES, data.at, cursor_left(&data));
+    if (type.size == LONG_DOUBLE_SIZE)
+        return 0;
+    uint8_t bytes[1 + sizeof(uint64_t)] = {STRING_UNREADABLE};
+    memcpy(bytes + 1, type.format == VALUE_FLOAT ? &result.vector : &result.integer, sizeof(uint64_t));
+    name_pointer(image, type, bytes + 1);
+    return value_is_string(&type) ? notes_add(store, 0, NOTE_VALUES, bytes, sizeof(bytes))
+                                  : notes_add(store, 0, NOTE_VALUES, bytes + 1, type.size);
+}

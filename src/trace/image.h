@@ -1,0 +1,35 @@
+// A traced process, from one exec to the next: which files it has where.
+#pragma once
+
+#include "trace/coroutines.h"
+#include "trace/planner.h"
+
+struct placement {
+    uint64_t bias, dynamic;
+    struct traced_file *file;
+};
+
+struct image {
+    struct planner *planner;
+    VECTOR(struct placement) placements; // in the order of loading
+    struct coroutines coroutines;
+    char *maps; // /proc/PID/maps, while modules are being added
+    size_t thread_count;
+    uint64_t exit_time; // zero unless it has called _exit
+};
+
+// A copy of `parent`, which may be NULL.
+struct image *image_create(struct planner *planner, const struct image *parent);
+void image_destroy(struct image *image);
+
+// `tid` is a thread that waits for the plan.
+void image_add_module(struct image *image, int32_t tid, const struct module_place *place);
+struct plan image_plan(struct image *image, const struct module_place *place);
+
+// Whether the code at `address` belongs to the function.
+bool image_function_holds(const struct image *image, function_id id, uint64_t address);
+
+// Turn the data of a record into notes in `store`, and return the event's `note`.
+uint32_t image_entry_note(struct image *image, function_id id, struct cursor data, bool is_tail_call,
+                          byte_vector *store);
+uint32_t image_exit_note(struct image *image, function_id id, struct cursor data, byte_vector *store);

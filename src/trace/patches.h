@@ -1,0 +1,37 @@
+// Puts together a module's stubs and the edits that lead to them, in the form that the runtime carries out.
+#pragma once
+
+#include "base/map.h"
+#include "runtime/protocol.h"
+#include "trace/room.h"
+#include "trace/segment.h"
+
+struct stub {
+    struct site site; // but for `entry_before_body`
+    const struct capture *captures;
+};
+
+struct patches {
+    struct code_view code;
+    struct plan *plan;
+    byte_vector area;
+    VECTOR(struct edit) edits;
+    VECTOR(uint32_t) distances, pointers;
+    struct map changes; // to instructions that move, by address
+};
+
+void patches_init(struct patches *patches, struct code_view code, struct plan *plan);
+void patches_fini(struct patches *patches);
+SCOPE_FINISHES(patches)
+
+// A stub that goes on through the pointer at `slot`. Returns the address of a pointer to it.
+uint64_t patches_add_import(struct patches *patches, uint64_t slot, const struct stub *stub);
+// Makes the instruction at `address` use another pointer, or with none, do nothing. If `claimed` says that it moves, do
+// this before its function's entry is added.
+void patches_change(struct patches *patches, const struct bitmap *claimed, uint64_t address, uint64_t pointer);
+void patches_add_entry(struct patches *patches, const struct room *room, const struct stub *stub);
+// The functions that report themselves.
+void patches_add_hooked(struct patches *patches, const struct hooked_function *functions, size_t count);
+
+// Completes the plan. There is no segment if there is nothing to patch.
+MUST_CHECK struct error *patches_publish(const struct patches *patches, struct segment *out);

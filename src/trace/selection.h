@@ -1,0 +1,45 @@
+// Which functions are traced, and which of their calls the runtime may skip.
+#pragma once
+
+#include "model/rules.h"
+#include "runtime/protocol.h"
+
+// As the user wrote them.
+struct selection_options {
+    string_vector patches; // for each -P or -U, a pointer to its letter and then the pattern
+    bool nest_libcall;
+};
+
+struct patch_choice {
+    struct pattern pattern;
+    bool is_wanted, has_matched;
+};
+
+struct selection {
+    struct rules *rules;
+    VECTOR(struct patch_choice) choices;
+    bool nest_libcall;
+    bool is_gated;
+};
+
+// Release the selection even on failure.
+MUST_CHECK struct error *selection_init(struct selection *selection, const struct selection_options *options,
+                                        struct rules *rules);
+void selection_fini(struct selection *selection);
+void selection_configure(const struct selection *selection, struct arena *arena);
+
+// Whether -P says which of a module's functions to trace.
+bool selection_patches(const struct selection *selection, const char *module, bool is_executable);
+// Whether any filter or trigger may name one of its functions outright.
+bool selection_may_name(const struct selection *selection, const char *module);
+// Whether one may name this function, in whichever module it is.
+bool selection_may_name_import(const struct selection *selection, const char *symbol);
+
+enum verdict { VERDICT_NONE, VERDICT_PATCHED, VERDICT_NAMED, VERDICT_REFUSED };
+
+enum verdict selection_judge(struct selection *selection, const char *symbol, const char *module, bool is_executable);
+// Whether the filter hides all of a function's calls and needs none of them. The function is in the catalog.
+bool selection_can_omit(const struct selection *selection, function_id id);
+int32_t selection_gate(const struct selection *selection, function_id id);
+// Says which -P matched nothing.
+void selection_explain(const struct selection *selection, const struct notices *notices);

@@ -1,0 +1,350 @@
+#include "trace/threads.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+enum { NO_TASK = UINT32_MAX, KIND_MASK = (1 << RECORD_KIND_BITS) - 1 };
+
+struct followed {
+    struct log_reader log;
+    struct tracker tracker;
+    struct task task;
+    char name[THREAD_NAME_SIZE];
+    uint32_t process, task_index;
+    uint64_t turn; // the time of a record that waits for the other threads, or zero
+    bool has_turn, is_foreign, has_ended;
+};
+
+struct fork_state {
+    uint64_t token;
+    struct tracker tracker; // with an image of its own
+};
+
+static void release_tracker(struct tracker *tracker)
+{
+    if (!--tracker->image->thread_count)
+        image_destroy(tracker->image);
+    tracker_fini(tracker);
+}
+
+void threads_fini(struct threads *threads)
+{
+    vector_each (fork, &threads->forks)
+        release_tracker(&fork->tracker);
+    vector_each (exec, &threads->execs)
+        descriptor_leave_scope(&exec->descriptor);
+    vector_fini(&threads->running);
+    vector_fini(&threads->arrived);
+    vector_fini(&threads->forks);
+    vector_fini(&threads->execs);
+    call_buffer_fini(&threads->calls);
+}
+
+static void pass_calls_on(struct threads *threads, struct followed *thread)
+{
+    if (!threads->calls.events.count)
+        return;
+    if (thread->task_index == NO_TASK) {
+        thread->task.start = threads->calls.events.items->time;
+        thread->task_index = sink_add_task(threads->sink, thread->task);
+    }
+    sink_add_calls(threads->sink, call_buffer_batch(&threads->calls, thread->task_index));
+    call_buffer_clear(&threads->calls);
+}
+
+// ---- Marks ----
+
+static void rename_thread(struct threads *threads, struct followed *thread, struct cursor name)
+{
+    memset(thread->name, 0, sizeof(thread->name));
+    cursor_read(&name, thread->name, MIN(cursor_left(&name), sizeof(thread->name) - 1));
+    if (thread->task_index != NO_TASK)
+        sink_rename_task(threads->sink, thread->task_index, thread->name);
+}
+
+static void note_fork(struct threads *threads, const struct followed *thread, uint64_t token)
+{
+    struct image *image = image_create(threads->planner, thread->tracker.image);
+    image->thread_count = 1;
+    tracker_init(&vector_push(&threads->forks, (struct fork_state){token})->tracker, image, threads->clock,
+                 &thread->tracker);
+}
+
+// Returns whether the process had one in flight.
+static bool forget_exec(struct threads *threads, int32_t pid)
+{
+    vector_each (exec, &threads->execs)
+        if (exec->pid == pid) {
+            descriptor_leave_scope(&exec->descriptor);
+            *exec = threads->execs.items[--threads->execs.count];
+            return true;
+        }
+    return false;
+}
+
+static int32_t answer_exec(struct threads *threads, const struct followed *thread, struct cursor data)
+{
+    struct exec_question question = {0};
+    cursor_read(&data, &question, MIN(cursor_left(&data), sizeof(question) - 1));
+    SCOPED(memory) char *path = launcher_path_of(&question);
+    if (thread->is_foreign)
+        planner_warn(threads->planner, "programs started in another pid namespace are not traced");
+    if (thread->is_foreign || access(path, X_OK) != 0)
+        return -1;
+    int32_t preload = -1;
+    SCOPED(error)
+    struct error *error = launcher_examine(threads->launcher, path, *question.path ? question.path : path, &preload);
+    if (error)
+        planner_warn(threads->planner, "%s", error_text(error));
+    forget_exec(threads, question.pid);
+    if (preload >= 0)
+        vector_push(&threads->execs,
+                    (struct exec_in_flight){question.pid, (int)syscall(SYS_pidfd_open, question.pid, 0)});
+    return preload;
+}
+
+static void act_on_mark(struct threads *threads, struct followed *thread, enum mark mark, struct cursor data)
+{
+    struct image *image = thread->tracker.image;
+    struct module_place place = {0};
+    if (mark == MARK_MODULE || mark == MARK_ASK_PLAN)
+        cursor_read(&data, &place, sizeof(place));
+    if (mark == MARK_TIME)
+        image->exit_time = thread->tracker.time;
+    else if (mark == MARK_NAME)
+        rename_thread(threads, thread, data);
+    else if (mark == MARK_FORK)
+        note_fork(threads, thread, cursor_u64(&data));
+    else if (mark == MARK_EXEC_FAILED)
+        forget_exec(threads, (int32_t)cursor_u32(&data));
+    else if (mark == MARK_MODULE && thread->is_foreign)
+        planner_warn(threads->planner, "libraries loaded in another pid namespace are not traced");
+    else if (mark == MARK_MODULE)
+        image_add_module(image, thread->task.tid, &place);
+    else if (mark == MARK_ASK_PLAN)
+        arena_answer(thread->log.slot, &(union answer){.plan = image_plan(image, &place)});
+    else if (mark == MARK_ASK_EXEC)
+        arena_answer(thread->log.slot, &(union answer){.preload = answer_exec(threads, thread, data)});
+}
+
+// ---- Reading ----
+
+// Returns the first record that has to wait.
+static const struct record *read_records(struct threads *threads, struct followed *thread, const struct record *at,
+                                         const struct record *end)
+{
+    struct tracker *tracker = &thread->tracker;
+    while ((at = tracker_add_plain(tracker, at, end, &threads->calls)) < end) {
+        size_t size = (at->code & KIND_MASK) == RECORD_DATA ? at->code >> RECORD_KIND_BITS : 0;
+        size_t skipped = size ? 1 + records_for(size) : 0;
+        if (skipped >= (size_t)(end - at))
+            return end;
+        const struct record *record = at + skipped;
+        if (tracker->image->thread_count > 1 && tracker_may_resume(tracker, record)) {
+            thread->turn = thread->has_turn ? 0 : MAX(trace_clock_time(threads->clock, record->clock), 1);
+            thread->has_turn = false;
+            if (thread->turn)
+                break;
+        }
+        tracker_add(tracker, record, cursor_over(at + 1, size), &threads->calls);
+        if ((record->code & KIND_MASK) == RECORD_MARK)
+            act_on_mark(threads, thread, record->code >> RECORD_KIND_BITS, cursor_over(at + 1, size));
+        at = record + 1;
+    }
+    return at;
+}
+
+// At least all that the thread had logged when this began, unless it has to wait for its turn.
+static void read_log(struct threads *threads, struct followed *thread)
+{
+    const struct record *start = NULL, *end = NULL;
+    uint32_t first = thread->log.consumed, open = __atomic_load_n(&thread->log.slot->opened, __ATOMIC_ACQUIRE);
+    thread->turn = 0;
+    for (bool is_last = false; !is_last && !thread->turn && arena_peek(threads->arena, &thread->log, &start, &end);) {
+        is_last = thread->log.consumed - first + 1 >= MIN(open - first, SPAN_LIMIT);
+        thread->log.offset += (uint32_t)(read_records(threads, thread, start, end) - start) * RECORD_SIZE;
+        pass_calls_on(threads, thread);
+    }
+    arena_peek(threads->arena, &thread->log, &start, &end); // frees the span, if that was all of it
+    arena_wake_writer(thread->log.slot);
+}
+
+// Whatever came before a record that is older than `horizon` has been read, up to the other threads' own turns.
+// Returns false if a thread still waits.
+static bool take_turns(struct threads *threads, uint64_t horizon)
+{
+    for (;;) {
+        struct followed *first = NULL;
+        vector_each (thread, &threads->running)
+            if ((*thread)->turn && (!first || (*thread)->turn < first->turn))
+                first = *thread;
+        if (!first || first->turn > horizon)
+            return !first;
+        first->has_turn = true;
+        read_log(threads, first);
+    }
+}
+
+// ---- Births and deaths ----
+
+// Leaves the task open.
+static void end_thread(struct threads *threads, struct followed *thread, uint64_t time, enum call_kind kind)
+{
+    do {
+        thread->has_turn = true;
+        read_log(threads, thread);
+    } while (thread->turn);
+    uint64_t exit_time = thread->tracker.image->exit_time;
+    tracker_end(&thread->tracker,
+                thread->tracker.frames.count == 1 ? 0
+                : exit_time                       ? exit_time
+                                                  : time,
+                kind, &threads->calls);
+    pass_calls_on(threads, thread);
+    thread->has_ended = true;
+}
+
+static void drop_ended(struct threads *threads, bool frees_slots)
+{
+    size_t kept = 0;
+    vector_each (place, &threads->running) {
+        struct followed *thread = *place;
+        if (!thread->has_ended) {
+            threads->running.items[kept++] = thread;
+            continue;
+        }
+        if (thread->task_index != NO_TASK)
+            sink_end_task(threads->sink, thread->task_index, thread->tracker.time);
+        if (frees_slots)
+            arena_free_slot(threads->arena, &thread->log);
+        release_tracker(&thread->tracker);
+        free(thread);
+    }
+    threads->running.count = kept;
+}
+
+// After an exec, the main thread goes on as the same task.
+static void succeed_old_program(struct threads *threads, struct followed *heir)
+{
+    bool is_exec = forget_exec(threads, heir->task.pid);
+    vector_each (place, &threads->running) {
+        struct followed *old = *place;
+        if (old->task.pid != heir->task.pid || old->is_foreign)
+            continue;
+        end_thread(threads, old, 0, is_exec ? CALL_CUT : CALL_UNFINISHED);
+        if (!is_exec || old->task.tid != heir->task.tid || old->task_index == NO_TASK)
+            continue;
+        heir->tracker.time = old->tracker.time;
+        heir->task_index = old->task_index;
+        old->task_index = NO_TASK;
+        sink_rename_task(threads->sink, heir->task_index, heir->name);
+    }
+    drop_ended(threads, true);
+}
+
+static struct image *image_of(const struct threads *threads, uint32_t process, int32_t pid)
+{
+    vector_each (thread, &threads->running)
+        if ((*thread)->process == process || (*thread)->task.pid == pid)
+            return (*thread)->tracker.image;
+    return NULL;
+}
+
+static bool take_fork_state(struct threads *threads, uint64_t token, struct tracker *out)
+{
+    vector_each (fork, &threads->forks)
+        if (fork->token == token) {
+            *out = fork->tracker;
+            *fork = threads->forks.items[--threads->forks.count];
+            return true;
+        }
+    return false;
+}
+
+static struct followed *start_thread(struct threads *threads, struct slot *slot, struct image *image)
+{
+    struct followed *thread = NEW(struct followed);
+    *thread = (struct followed){
+        .log.slot = slot,
+        .task = {slot->pid & INT32_MAX, slot->tid & INT32_MAX, slot->parent_pid & INT32_MAX, thread->name},
+        .process = slot->process,
+        .task_index = NO_TASK,
+        .is_foreign = slot->is_foreign};
+    rename_thread(threads, thread, cursor_over(slot->name, sizeof(slot->name)));
+    if (image || slot->is_new_image || !take_fork_state(threads, slot->fork, &thread->tracker)) {
+        // A fork by a bare system call is known only by its parent.
+        if (!image)
+            image = image_create(threads->planner, slot->is_new_image ? NULL : image_of(threads, 0, slot->parent_pid));
+        image->thread_count++;
+        tracker_init(&thread->tracker, image, threads->clock, NULL);
+    }
+    if (slot->is_new_image && !slot->is_foreign)
+        succeed_old_program(threads, thread);
+    threads->has_seen_any = true;
+    return *vector_push(&threads->running, thread);
+}
+
+// A new process starts from where its parent was, so it waits until the parent has been read.
+static void start_arrived(struct threads *threads, bool starts_processes, uint64_t horizon)
+{
+    size_t kept = 0;
+    vector_each (slot, &threads->arrived) {
+        struct image *image = image_of(threads, (*slot)->process, -1);
+        if (image)
+            start_thread(threads, *slot, image);
+        else if (starts_processes && !kept && take_turns(threads, horizon))
+            read_log(threads, start_thread(threads, *slot, NULL));
+        else
+            threads->arrived.items[kept++] = *slot;
+    }
+    threads->arrived.count = kept;
+}
+
+bool threads_read(struct threads *threads)
+{
+    uint64_t horizon = trace_clock_update(threads->clock);
+    arena_take_arrivals(threads->arena, &threads->arrived);
+    start_arrived(threads, false, horizon);
+    vector_each (thread, &threads->running)
+        read_log(threads, *thread);
+    bool has_new_processes = threads->arrived.count;
+    bool is_all = take_turns(threads, horizon);
+    start_arrived(threads, true, horizon);
+    if (!has_new_processes)
+        sink_settle(threads->sink, horizon);
+    return is_all && !has_new_processes;
+}
+
+void threads_sweep(struct threads *threads)
+{
+    uint64_t now = trace_clock_update(threads->clock);
+    vector_each (place, &threads->running) {
+        struct followed *thread = *place;
+        if (thread->is_foreign || tgkill(thread->task.pid, thread->task.tid, 0) == 0 || errno != ESRCH)
+            continue;
+        read_log(threads, thread);
+        if (!thread->turn)
+            end_thread(threads, thread, now, CALL_UNFINISHED);
+    }
+    drop_ended(threads, true);
+}
+
+bool threads_await_exec(struct threads *threads)
+{
+    for (size_t i = threads->execs.count; i-- > 0;) {
+        struct exec_in_flight exec = threads->execs.items[i];
+        if (exec.descriptor < 0 ? kill(exec.pid, 0) != 0 : poll(&(struct pollfd){exec.descriptor, POLLIN}, 1, 0) > 0)
+            forget_exec(threads, exec.pid);
+    }
+    return threads->execs.count;
+}
+
+void threads_end_all(struct threads *threads)
+{
+    uint64_t now = trace_clock_update(threads->clock);
+    vector_each (thread, &threads->running)
+        end_thread(threads, *thread, now, CALL_UNFINISHED);
+    drop_ended(threads, false);
+    sink_settle(threads->sink, UINT64_MAX);
+}
