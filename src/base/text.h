@@ -34,3 +34,23 @@ MUST_CHECK struct error *text_to_row(const char *what, const char *text, const v
                                      size_t row_count, size_t *out);
 #define text_choose(what, text, table, out) \
     text_to_row(what, text, table, sizeof(__typeof__((table)[0])), COUNT_OF(table), out)
+
+// The size of the UTF-8 byte order mark that some editors put first, or zero.
+static inline size_t text_mark_size(const char *text)
+{
+    return text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+}
+
+// Reads digits after an optional 0x, several times as fast as strtoull(). Returns their end.
+static inline const char *text_read_hexadecimal(const char *at, uint64_t *out)
+{
+    uint64_t value = 0;
+    for (at += at[0] == '0' && (at[1] | ' ') == 'x' ? 2 : 0;; at++) {
+        unsigned digit = (unsigned)(*at - '0'), letter = (unsigned)((*at | ' ') - 'a');
+        if ((digit > 9) & (letter > 5))
+            break;
+        value = value << 4 | (digit <= 9 ? digit : letter + 10);
+    }
+    *out = value;
+    return at;
+}

@@ -19,7 +19,9 @@ struct error *analysis_input_options(const struct analysis_settings *settings, s
                                   .jobs = jobs,
                                   .keeps_going = settings->keeps_going,
                                   .keeps_ticks = settings->keeps_ticks,
-                                  .wants_cpus = settings->wants_cpus};
+                                  .wants_cpus = settings->wants_cpus,
+                                  .symbols = settings->symbols,
+                                  .event = settings->event};
     return NULL;
 }
 
@@ -59,16 +61,21 @@ struct error *analysis_open_output(const struct analysis_settings *settings, mod
 }
 
 // With -k, an input that cannot be read is left out, unless no other is left.
-static struct error *open_each(const string_vector *inputs, const struct input_options *options, recording_vector *out)
+static struct error *open_each(const string_vector *inputs, struct input_options *options, recording_vector *out)
 {
     vector_each (input, inputs) {
         struct recording *recording = NULL;
+        options->joined = out->count && out->items[0]->samples ? out->items[0] : NULL;
         SCOPED(error) struct error *error = formats_open(*input, options, &recording);
+        if (!error && !options->joined && out->count && recording->samples) {
+            recording_destroy(recording);
+            return error_new("%s holds samples, which do not merge with a trace", *input);
+        }
         if (error && (!options->keeps_going || (input == vector_last(inputs) && !out->count)))
             return MOVE(error);
         if (error)
             notices_say(&user_notices, "leaving out %s", error_text(error));
-        else
+        else if (!options->joined)
             vector_push(out, recording);
     }
     return NULL;
@@ -106,6 +113,14 @@ struct error *analysis_begin(struct analysis *analysis, const struct analysis_se
     TRY(analysis_open_output(settings, settings->writes_recording ? S_IRUSR | S_IWUSR : DEFFILEMODE, &analysis->pager));
     analysis->out = &analysis->pager->out;
     return NULL;
+}
+
+struct error *analysis_need_trace(const struct analysis *analysis, const char *command)
+{
+    if (!analysis->recording->samples)
+        return NULL;
+    return error_new("%s holds samples, and %s needs each call; 'calltrie report' and 'calltrie graph' show samples",
+                     analysis->recording->path, command);
 }
 
 void analysis_warn(const struct analysis *analysis)

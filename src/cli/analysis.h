@@ -8,7 +8,8 @@
 
 struct analysis_settings {
     string_vector inputs;
-    const char *demangle, *color, *output, *instrumentation_map, *jobs;
+    const char *demangle, *color, *output, *instrumentation_map, *jobs, *event;
+    struct symbol_options symbols;
     bool no_pager, keeps_going;
     // The rest is set by a command, not by an option.
     bool keeps_ticks, wants_cpus; // see struct input_options
@@ -19,7 +20,7 @@ struct analysis_settings {
 // For a command whose settings start with a struct analysis_settings.
 #define ANALYSIS_USES                                                                                   \
     {&filter_group, offsetof(struct analysis_settings, filter)}, {&input_group, 0}, {&output_group, 0}, \
-        {&display_group, 0}
+        {&display_group, 0}, {&sample_input_group, 0}
 
 struct analysis {
     struct recording *recording;
@@ -42,6 +43,8 @@ MUST_CHECK struct error *analysis_open_output(const struct analysis_settings *se
 MUST_CHECK struct error *analysis_check_output(const struct analysis_settings *settings, const char *input);
 // Given the recording, makes the query and the output.
 MUST_CHECK struct error *analysis_begin(struct analysis *analysis, const struct analysis_settings *settings);
+// Refuses samples, for a command that needs each call.
+MUST_CHECK struct error *analysis_need_trace(const struct analysis *analysis, const char *command);
 // Gives the recording's warnings.
 void analysis_warn(const struct analysis *analysis);
 // Ends the output, then gives the recording's warnings and, if `has_queried`, says why a filter found nothing.

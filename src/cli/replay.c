@@ -34,6 +34,7 @@ static struct error *run(void *context, char **operands, int *status)
     SCOPED(analysis) struct analysis analysis = {0};
     TRY(replay_check(&settings->replay));
     TRY(analysis_open(&analysis, &settings->analysis, operands));
+    TRY(analysis_need_trace(&analysis, "replay"));
     if (settings->replay.srcline)
         catalog_find_sources(&analysis.recording->catalog, &user_notices);
     TRY(replay_print(analysis.query, &settings->replay, analysis.out));

@@ -1,6 +1,10 @@
 #include "views/report.h"
 
+#include "base/text.h"
 #include "cli/analysis.h"
+#include "model/explain.h"
+#include "model/sample_calls.h"
+#include "views/sample_report.h"
 
 #define REPORT(member) offsetof(struct report_options, member)
 
@@ -10,7 +14,10 @@ const struct option_group report_group = {
         {"output-fields", 'f', OPTION_TEXT, REPORT(fields), "FIELD,...",
          "total, self, call, size, p50, p90, p99, and total- or self- with\n"
          "                              avg, min or max; all, none, +FIELD"},
-        {"sort", 's', OPTION_TEXT, REPORT(sort), "KEY,...", "sort by these fields, or func (default: total)"},
+        {"sort", 's', OPTION_TEXT, REPORT(sort), "KEY,...",
+         "sort by these fields, or func (default: total). For samples, the\n"
+         "                              keys of a row: comm, pid, tid, dso, symbol, vaddr_in_file, srcline;\n"
+         "                              with -b, dso_from, dso_to, symbol_from, symbol_to"},
         {"avg-total", 0, OPTION_FLAG, REPORT(avg_total), NULL, "the average, least and most total time"},
         {"avg-self", 0, OPTION_FLAG, REPORT(avg_self), NULL, "the average, least and most self time"},
         {"task", 0, OPTION_FLAG, REPORT(by_task), NULL, "a row for each task, not each function"},
@@ -23,26 +30,152 @@ const struct option_group report_group = {
 struct settings {
     struct analysis_settings analysis;
     struct report_options report;
+    struct sample_report_options samples;
+    bool no_demangle;
 };
+
+#define SAMPLES(member) offsetof(struct settings, samples.member)
+
+static const struct option_group sample_report_group = {
+    "Report on samples (--children, -g and -n also give a trace this layout)",
+    (const struct option_row[]){
+        {"children", 0, OPTION_FLAG, SAMPLES(children), NULL, "what a row weighs with its callees, and by itself"},
+        {"call-graph", 'g', OPTION_CHOICE, SAMPLES(callgraph), "caller|callee", "that, and a tree under each row"},
+        {"no-children", 0, OPTION_FLAG, SAMPLES(no_children), NULL, "only what a row weighs by itself, even with -g"},
+        {"full-callgraph", 0, OPTION_FLAG, SAMPLES(full_callgraph), NULL, "also the trees that repeat part of another"},
+        {"max-stack", 0, OPTION_TEXT, SAMPLES(max_stack), "DEPTH", "no more than DEPTH levels of a tree"},
+        {"percent-limit", 0, OPTION_TEXT, SAMPLES(percent_limit), "PERCENT", "no row or branch of a tree below it"},
+        {"show-nr-samples", 'n', OPTION_FLAG, SAMPLES(counts_samples), NULL, "how many samples each row has"},
+        {"branch-stack", 'b', OPTION_FLAG, SAMPLES(branches), NULL, "count taken branches"},
+        {"raw-period", 0, OPTION_FLAG, SAMPLES(raw_period), NULL, "weights in place of percentages"},
+        {"print-event-count", 0, OPTION_FLAG, SAMPLES(event_count), NULL, "weights as well"},
+        {"csv", 0, OPTION_FLAG, SAMPLES(csv), NULL, "comma-separated values"},
+        {"csv-separator", 0, OPTION_TEXT, SAMPLES(csv_separator), "TEXT", "in place of the comma"},
+        {"no-show-ip", 0, OPTION_FLAG, SAMPLES(no_show_ip), NULL, "one row for all of a file that has no symbol"},
+        {"no-demangle", 0, OPTION_FLAG, offsetof(struct settings, no_demangle), NULL, "symbols as they are"},
+        {"stdio", 0, OPTION_IGNORED},
+        {"no-inline", 0, OPTION_IGNORED},
+        {"force", 0, OPTION_IGNORED},
+        {"filter-file", 0, OPTION_UNSUPPORTED, 0, "FILE", "-r chooses a span of time"},
+        {0},
+    },
+};
+
+static const struct option_group sample_choice_group = {
+    "Which samples (a LIST is numbers and ranges such as 1,4-6)",
+    (const struct option_row[]){
+        {"pids", 0, OPTION_LIST, SAMPLES(choice.included[CHOICE_PID]), "LIST", "only these processes"},
+        {"tids", 0, OPTION_LIST, SAMPLES(choice.included[CHOICE_TID]), "LIST", "only these threads"},
+        {"cpu", 0, OPTION_LIST, SAMPLES(choice.included[CHOICE_CPU]), "LIST", "only these processors"},
+        {"include-pid", 0, OPTION_LIST, SAMPLES(choice.included[CHOICE_PID]), "LIST", NULL},
+        {"include-tid", 0, OPTION_LIST, SAMPLES(choice.included[CHOICE_TID]), "LIST", NULL},
+        {"exclude-pid", 0, OPTION_LIST, SAMPLES(choice.excluded[CHOICE_PID]), "LIST", "not these processes"},
+        {"exclude-tid", 0, OPTION_LIST, SAMPLES(choice.excluded[CHOICE_TID]), "LIST", "not these threads"},
+        {"include-process-name", 0, OPTION_LIST, SAMPLES(choice.included[CHOICE_PROCESS_NAME]), "REGEX",
+         "only processes whose name matches"},
+        {"exclude-process-name", 0, OPTION_LIST, SAMPLES(choice.excluded[CHOICE_PROCESS_NAME]), "REGEX", "not those"},
+        {"include-thread-name", 0, OPTION_LIST, SAMPLES(choice.included[CHOICE_THREAD_NAME]), "REGEX",
+         "only threads whose name matches"},
+        {"exclude-thread-name", 0, OPTION_LIST, SAMPLES(choice.excluded[CHOICE_THREAD_NAME]), "REGEX", "not those"},
+        {"comms", 0, OPTION_LIST, SAMPLES(comms), "NAME,...", "only the rows of these commands"},
+        {"dsos", 0, OPTION_LIST, SAMPLES(dsos), "PATH,...", "only the rows of these files"},
+        {"symbols", 0, OPTION_LIST, SAMPLES(symbols), "NAME;...", "only the rows of these symbols"},
+        {0},
+    },
+};
+
+// Whether any option asks for the layout of samples. The settings start out as all zeroes.
+static bool wants_sample_layout(const struct sample_report_options *options)
+{
+    const uint8_t *bytes = (const uint8_t *)options;
+    for (size_t i = 0; i < sizeof(*options); i++)
+        if (bytes[i])
+            return true;
+    return false;
+}
+
+static struct error *take_shared_options(const struct report_options *trace, struct sample_report_options *out)
+{
+    static const char *const formats[] = {"text", "csv"};
+    size_t is_csv = 0;
+    if (trace->fields || trace->avg_total || trace->avg_self)
+        return error_new("-f, --avg-total and --avg-self belong to the table of a trace's calls; for samples, "
+                         "--children, -n and --sort choose the columns");
+    if (trace->format)
+        TRY(text_choose("--format", trace->format, formats, &is_csv));
+    out->csv |= is_csv;
+    out->sort = trace->sort      ? trace->sort
+                : trace->by_task ? "comm,pid,tid"
+                : trace->srcline ? "comm,pid,tid,dso,symbol,srcline"
+                                 : NULL;
+    return NULL;
+}
+
+static struct error *report_samples(struct analysis *analysis, const struct settings *settings)
+{
+    struct recording *recording = analysis->recording;
+    const struct filter_options *filter = &settings->analysis.filter;
+    SCOPED(rules) struct rules *rules = NULL;
+    bool has_rows = false;
+    // The layout's names have their parameters.
+    if (!settings->analysis.demangle)
+        recording->catalog.demangling = DEMANGLE_FULL;
+    TRY(rules_create(filter, &recording->catalog, &rules));
+    TRY(analysis_open_output(&settings->analysis, DEFFILEMODE, &analysis->pager));
+    analysis->out = &analysis->pager->out;
+    TRY(sample_report_print(recording->samples, rules, &settings->samples, analysis->out, &has_rows));
+    TRY(analysis_end(analysis, false));
+    explain_rules(rules, false, &user_notices);
+    if (!has_rows)
+        notices_say(&user_notices, "%s: there are no samples to show", recording->path);
+    return NULL;
+}
+
+static struct error *report_calls_as_samples(struct analysis *analysis, const struct settings *settings)
+{
+    SCOPED(recording) struct recording *paths = recording_create(analysis->recording->path);
+    bool has_rows = false;
+    TRY(analysis_begin(analysis, &settings->analysis));
+    if (settings->samples.sort && strcasestr(settings->samples.sort, "srcline"))
+        catalog_find_sources(&analysis->recording->catalog, &user_notices);
+    samples_from_calls(analysis->query, paths);
+    TRY(sample_report_print(paths->samples, NULL, &settings->samples, analysis->out, &has_rows));
+    return analysis_end(analysis, true);
+}
+
+static struct error *report_calls(struct analysis *analysis, const struct settings *settings)
+{
+    TRY(report_check(&settings->report));
+    TRY(analysis_begin(analysis, &settings->analysis));
+    if (settings->report.srcline)
+        catalog_find_sources(&analysis->recording->catalog, &user_notices);
+    TRY(report_print(analysis->query, &settings->report, analysis->out));
+    return analysis_end(analysis, true);
+}
 
 static struct error *run(void *context, char **operands, int *status)
 {
     (void)status;
-    const struct settings *settings = context;
+    struct settings *settings = context;
     SCOPED(analysis) struct analysis analysis = {0};
-    TRY(report_check(&settings->report));
-    TRY(analysis_open(&analysis, &settings->analysis, operands));
-    if (settings->report.srcline)
-        catalog_find_sources(&analysis.recording->catalog, &user_notices);
-    TRY(report_print(analysis.query, &settings->report, analysis.out));
-    return analysis_end(&analysis, true);
+    if (settings->no_demangle)
+        settings->analysis.demangle = "no";
+    TRY(analysis_read(&analysis, &settings->analysis, operands));
+    if (!analysis.recording->samples && !wants_sample_layout(&settings->samples))
+        return report_calls(&analysis, settings);
+    TRY(take_shared_options(&settings->report, &settings->samples));
+    return (analysis.recording->samples ? report_samples : report_calls_as_samples)(&analysis, settings);
 }
 
 const struct command report_command = {
     .name = "report",
-    .operands = "[RECORDING]",
-    .summary = "Print a table of functions, with their times and calls.",
-    .uses = {{&report_group, offsetof(struct settings, report)}, ANALYSIS_USES, {&uftrace_group, 0}},
+    .operands = "[RECORDING...]",
+    .summary = "Print a table of functions, with their times and calls or their share of the samples.",
+    .uses = {{&report_group, offsetof(struct settings, report)},
+             {&sample_report_group, 0},
+             {&sample_choice_group, 0},
+             ANALYSIS_USES,
+             {&uftrace_group, 0}},
     .settings_size = sizeof(struct settings),
     .run = run,
 };

@@ -48,6 +48,19 @@ const struct option_group input_group = {
     },
 };
 
+const struct option_group sample_input_group = {
+    "Input that holds samples",
+    (const struct option_row[]){
+        {"event", 0, OPTION_TEXT, ANALYSIS(event), "NAME", "only this event"},
+        {"inline", 0, OPTION_FLAG, ANALYSIS(symbols.inlines), NULL, "add a frame for each inlined call"},
+        {"symfs", 0, OPTION_TEXT, ANALYSIS(symbols.symfs), "FOLDER", "look for the recorded paths below FOLDER"},
+        {"symdir", 0, OPTION_LIST, ANALYSIS(symbols.symdirs), "FOLDER", "look anywhere below FOLDER, by build id"},
+        {"kallsyms", 0, OPTION_TEXT, ANALYSIS(symbols.kallsyms), "FILE", "a copy of the kernel's /proc/kallsyms"},
+        {"vmlinux", 0, OPTION_TEXT, ANALYSIS(symbols.vmlinux), "FILE", "the kernel, with its symbols"},
+        {0},
+    },
+};
+
 const struct option_group output_group = {
     "Output",
     (const struct option_row[]){

@@ -80,6 +80,7 @@ static struct error *run_account(void *context, char **operands, int *status)
     TRY(account_check(&settings->account));
     settings->analysis.wants_cpus = settings->account.cpus || settings->account.verbose;
     TRY(open_calls(&analysis, &settings->analysis, operands));
+    TRY(analysis_need_trace(&analysis, "account"));
     TRY(account_print(analysis.query, &settings->account, &user_notices, analysis.out));
     return analysis_end(&analysis, true);
 }
@@ -166,6 +167,7 @@ static struct error *run_convert(void *context, char **operands, int *status)
     settings->analysis.writes_recording = true;
     SCOPED(analysis) struct analysis analysis = {0};
     TRY(analysis_open(&analysis, &settings->analysis, operands));
+    TRY(analysis_need_trace(&analysis, "convert"));
     analysis.recording->lacks_names &= settings->symbolizes;
     TRY(convert_print(analysis.query, &options, &user_notices, analysis.out));
     return analysis_end(&analysis, query_is_filtered(analysis.query));

@@ -7,7 +7,11 @@
 
 static const struct format *const formats[] = {
     &calltrie_format,
+    &perf_format,
     &xray_format,
+    // Text has no mark of its kind, so these come last.
+    &perf_script_format,
+    &folded_format,
 };
 
 static struct error *spool(const char *path, int from, int *copy)
@@ -50,6 +54,11 @@ struct error *formats_open_descriptor(const char *path, int descriptor, const st
     uint8_t head[HEAD_SIZE];
     const struct format *format = NULL;
     TRY(find_format(&input, head, &format));
+    if (options->joined) {
+        *out = options->joined;
+        return format->has_samples ? format->open(&input, options->joined)
+                                   : error_new("%s is a trace, which does not merge with samples", path);
+    }
     SCOPED(recording) struct recording *recording = recording_create(path);
     recording->catalog.demangling = options->demangling;
     TRY(format->open(&input, recording));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/recording.h"
+#include "symbols/dso.h"
 
 #include <sys/stat.h>
 
@@ -12,6 +13,9 @@ struct input_options {
     bool keeps_going;                // past records that do not pair up
     bool keeps_ticks;                // even where they could be made nanoseconds
     bool wants_cpus;
+    struct symbol_options symbols; // for samples
+    const char *event;             // the one of their events to look at; may be NULL
+    struct recording *joined; // if not NULL, a recording of samples that this input is added to, and that is returned
 };
 
 // A file or folder whose format is not known yet.
@@ -28,9 +32,11 @@ struct format {
     bool (*recognises)(const struct input *input);
     // Fills in an empty recording.
     struct error *(*open)(const struct input *input, struct recording *recording);
+    bool has_samples; // so that open() may also add to a recording of samples
 };
 
 extern const struct format calltrie_format, xray_format;
+extern const struct format perf_format, perf_script_format, folded_format;
 
 // A path of "-" is the standard input. A pipe is first copied to a temporary file.
 MUST_CHECK struct error *formats_open(const char *path, const struct input_options *options, struct recording **out);

@@ -55,6 +55,20 @@ static void add_unusual(struct call_figures *figures, const struct frame *frame,
     sum->time += exit->time - frame->start;
 }
 
+// The samples of a path count as leaves, until a path that goes on from it claims them.
+static void add_sampled(struct call_figures *figures, const struct frame *frame, const struct call_event *exit,
+                        const uint8_t *notes, bool has_caller)
+{
+    struct cursor note = notes_find(notes_of(notes, exit->note), NOTE_SAMPLES);
+    struct call_sum sum = {cursor_u64(&note), exit->time - frame->start};
+    struct call_sum *own = figures[frame->node].sums, *caller = figures[frame[-1].node].sums;
+    own[CLASS_LEAF] = call_sum_add(own[CLASS_LEAF], sum);
+    if (has_caller) {
+        caller[CLASS_INNER] = call_sum_add(caller[CLASS_INNER], sum);
+        caller[CLASS_LEAF] = call_sum_add(caller[CLASS_LEAF], (struct call_sum){-sum.count, -sum.time});
+    }
+}
+
 static void visit_exit(struct walk *walk, const struct frame *frame, const struct call_event *exit, bool is_leaf)
 {
     uint64_t *callees = &walk->callee_times.items[frame - walk->stack.items];
@@ -96,6 +110,8 @@ static inline __attribute__((always_inline)) void walk_batch(struct walk *walk, 
             struct call_sum *sum = &figures[top->node].sums[was_entry];
             sum->count++;
             sum->time += event->time - top->start;
+        } else if (event->code == CALL_SAMPLED) {
+            add_sampled(figures, top, event, batch.notes, top - 1 != walk->stack.items);
         } else {
             add_unusual(&figures[top->node], top, event, was_entry);
         }

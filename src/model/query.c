@@ -1,6 +1,7 @@
 #include "model/query.h"
 
 #include "model/filter.h"
+#include "model/sample_calls.h"
 #include "model/ticks.h"
 
 struct filtered_source {
@@ -88,6 +89,8 @@ struct error *query_create(struct recording *recording, const struct filter_opti
     struct rules *rules = query->rules;
     if (recording->unit == UNIT_PLAIN && recording->frequency)
         rules_count_ticks(rules, recording->frequency);
+    if (recording->samples)
+        TRY(samples_fold(recording->samples, rules));
     TRY(check_tids(query));
     vector_each (trigger, &rules->triggers) {
         TRY(check_argument(query, trigger, trigger->condition.argument));
@@ -98,7 +101,7 @@ struct error *query_create(struct recording *recording, const struct filter_opti
     query->unit = rules->actions & ACTION_WEIGHT ? UNIT_PLAIN : recording->unit;
     if (rules->locations.count)
         catalog_find_sources(&recording->catalog, notices);
-    if (schedule_is_needed(rules))
+    if (schedule_is_needed(rules) && !recording->samples)
         TRY(make_schedule(query));
     *out = MOVE(query);
     return NULL;

@@ -1,5 +1,6 @@
 #include "model/recording.h"
 
+#include "model/samples.h"
 #include "model/ticks.h"
 
 struct recording *recording_create(const char *path)
@@ -15,6 +16,7 @@ void recording_destroy(struct recording *recording)
         return;
     if (recording->reader)
         recording->reader->destroy(recording->reader);
+    samples_destroy(recording->samples);
     catalog_fini(&recording->catalog);
     vector_fini(&recording->tasks);
     vector_fini(&recording->facts);

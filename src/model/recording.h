@@ -23,6 +23,7 @@ struct fact {
 enum unit { UNIT_NANOSECONDS, UNIT_PLAIN };
 
 struct recording;
+struct samples;
 
 // What a format adds to a recording. It stands first in the format's own state.
 struct reader {
@@ -42,6 +43,7 @@ struct recording {
     bool has_cpus;      // its events have a NOTE_CPU, if that was asked for
     bool lacks_names;   // its functions go by numbers, for want of a map
     struct reader *reader;
+    struct samples *samples; // NULL for a trace; else its tasks and calls are there once it has a query
     struct string_pool pool; // for all the strings above
 };
 

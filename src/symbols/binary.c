@@ -14,6 +14,7 @@ void binary_destroy(struct binary *binary)
     if (!binary)
         return;
     debug_info_destroy(binary->info);
+    dwarf_end(binary->frames_owner);
     symbol_table_fini(&binary->table);
     elf_file_destroy(binary->debug);
     elf_file_destroy(binary->file);
@@ -42,4 +43,22 @@ struct debug_info *binary_debug_info(struct binary *binary)
         binary->info = debug_info_create(binary->file, debug_file_of(binary));
     binary->has_sought_info = true;
     return binary->info;
+}
+
+// Opening DWARF unpacks all of it, so look for the section first.
+static Dwarf *open_if_it_has_frames(const struct elf_file *file)
+{
+    GElf_Shdr header;
+    bool has_frames =
+        file && (elf_file_section(file, ".debug_frame", &header) || elf_file_section(file, ".zdebug_frame", &header));
+    return has_frames ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+}
+
+Dwarf_CFI *binary_debug_frames(struct binary *binary)
+{
+    if (!binary->frames_owner)
+        binary->frames_owner = open_if_it_has_frames(binary->file);
+    if (!binary->frames_owner)
+        binary->frames_owner = open_if_it_has_frames(debug_file_of(binary));
+    return binary->frames_owner ? dwarf_getcfi(binary->frames_owner) : NULL;
 }

@@ -11,6 +11,7 @@ struct binary {
     struct elf_file *debug;
     struct symbol_table table;
     struct debug_info *info;
+    Dwarf *frames_owner;
     bool has_sought_debug, has_read_table, has_sought_info;
 };
 
@@ -22,3 +23,5 @@ SCOPE_DESTROYS(binary)
 const struct symbol_table *binary_symbols(struct binary *binary);
 // NULL if there is no DWARF.
 struct debug_info *binary_debug_info(struct binary *binary);
+// Its .debug_frame, which lives as long as the binary; NULL if there is none.
+Dwarf_CFI *binary_debug_frames(struct binary *binary);

@@ -115,6 +115,17 @@ char *demangle(const char *symbol, enum demangling style)
         SCOPED(memory) char *first = demangle(symbol + strlen(initialiser), style);
         return first ? memory_format("%s%s", initialiser, first) : NULL;
     }
+    // Android's loader has a copy of its libraries, with a prefix on each symbol.
+    if (text_starts_with(symbol, "__dl_") && style == DEMANGLE_FULL && !text_starts_with(symbol + 5, "__dl_")) {
+        SCOPED(memory) char *rest = demangle(symbol + 5, style);
+        return memory_format("[linker]%s", rest ? rest : symbol + 5);
+    }
+    const char *suffix = strchr(symbol, '@');
+    if (suffix) {
+        SCOPED(memory) char *bare = memory_require(strndup(symbol, (size_t)(suffix - symbol)));
+        SCOPED(memory) char *readable = demangle(bare, style);
+        return readable ? memory_format("%s%s", readable, suffix) : NULL;
+    }
     // Rust's older symbols are also valid C++ ones, but only its own demangler undoes their escapes.
     char *name = rust_demangle(symbol, style == DEMANGLE_FULL ? DMGL_VERBOSE : 0);
     if (name || symbol[1] != 'Z')

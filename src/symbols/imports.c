@@ -9,7 +9,7 @@ static void read_relocations(const struct elf_file *file, int64_t start_tag, int
     cursor_take(&table, skipped * sizeof(Elf64_Rela));
     for (Elf64_Rela relocation; cursor_read(&table, &relocation, sizeof(relocation));) {
         uint64_t type = ELF64_R_TYPE(relocation.r_info);
-        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT)
+        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_AARCH64_JUMP_SLOT)
             continue;
         Elf64_Sym symbol;
         struct cursor entry = elf_file_at(file, symbols + ELF64_R_SYM(relocation.r_info) * sizeof(symbol));

@@ -42,6 +42,16 @@ static int compare_symbols(const void *left, const void *right)
     return a->rank != b->rank ? COMPARE(a->rank, b->rank) : strcmp(a->name, b->name);
 }
 
+void symbol_table_sort(struct symbol_table *table)
+{
+    size_t sorted = 1;
+    const struct symbol *symbols = table->symbols.items;
+    while (sorted < table->symbols.count && compare_symbols(&symbols[sorted - 1], &symbols[sorted]) <= 0)
+        sorted++;
+    if (sorted < table->symbols.count)
+        vector_sort(&table->symbols, compare_symbols);
+}
+
 void symbol_table_init(struct symbol_table *table, const struct elf_file *file, const struct elf_file *debug)
 {
     *table = (struct symbol_table){0};
@@ -50,7 +60,7 @@ void symbol_table_init(struct symbol_table *table, const struct elf_file *file, 
         if (debug)
             add_symbols(table, debug, SHT_SYMTAB);
     }
-    vector_sort(&table->symbols, compare_symbols);
+    symbol_table_sort(table);
 }
 
 void symbol_table_fini(struct symbol_table *table)

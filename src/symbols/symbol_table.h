@@ -17,6 +17,8 @@ struct symbol_table {
 
 // `debug` may be NULL. The names live as long as the two files.
 void symbol_table_init(struct symbol_table *table, const struct elf_file *file, const struct elf_file *debug);
+// For a table that was filled by other means.
+void symbol_table_sort(struct symbol_table *table);
 void symbol_table_fini(struct symbol_table *table);
 SCOPE_FINISHES(symbol_table)
 

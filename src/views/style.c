@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <stdio.h>
+
 #define TEN(row, a, b)                                                                                              \
     row(a, b, 0), row(a, b, 1), row(a, b, 2), row(a, b, 3), row(a, b, 4), row(a, b, 5), row(a, b, 6), row(a, b, 7), \
         row(a, b, 8), row(a, b, 9)
@@ -43,6 +45,21 @@ char *put_timestamp(char *at, uint64_t nanoseconds)
     at = mempcpy(at, three_decimals[nanoseconds / 1000000 % 1000], 3);
     at = mempcpy(at, three_decimals[nanoseconds / 1000 % 1000], 3);
     return mempcpy(at, three_decimals[nanoseconds % 1000], 3);
+}
+
+char *put_percent(char *at, uint64_t part, uint64_t whole)
+{
+    // Close to a tie, printf() decides, since it rounds the exact binary value.
+    double percent = whole ? 100.0 * (double)part / (double)whole : 0, hundredths = percent * 100 + 0.5;
+    uint64_t rounded = percent < 1e6 ? (uint64_t)hundredths : 0;
+    double rest = hundredths - (double)rounded;
+    if (rest < 1e-6 || rest > 1 - 1e-6)
+        return at + sprintf(at, "%.2f%%", percent);
+    at = put_number(at, rounded / 100, 0);
+    *at++ = '.';
+    at = mempcpy(at, three_decimals[rounded % 100] + 1, 2);
+    *at++ = '%';
+    return at;
 }
 
 char *put_long_amount(char *at, uint64_t value, enum unit unit, bool color)

@@ -13,8 +13,9 @@ const char *color_code(enum color color);
 enum { AMOUNT_WIDTH = 10, AMOUNT_ROOM = 32 };
 
 // These write at `at`, and return the end.
-char *put_number(char *at, uint64_t value, size_t width); // aligned to the right
-char *put_timestamp(char *at, uint64_t nanoseconds);      // seconds, in eighteen columns
+char *put_number(char *at, uint64_t value, size_t width);   // aligned to the right
+char *put_timestamp(char *at, uint64_t nanoseconds);        // seconds, in eighteen columns
+char *put_percent(char *at, uint64_t part, uint64_t whole); // with two decimals and its sign; of nothing, 0.00%
 char *put_long_amount(char *at, uint64_t value, enum unit unit, bool color);
 
 extern const char padded_numbers[1000][4], three_decimals[1000][4];

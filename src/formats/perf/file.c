@@ -252,3 +252,13 @@ bool perf_file_next_build_id(struct cursor *entries, struct perf_mapping *out)
     return entry.size >= RECORD_HEADER_SIZE && !cursor_take(entries, entry.size).failed &&
            perf_build_id_parse(&entry, out);
 }
+
+bool perf_file_is_simpleperf(const struct perf_file *file)
+{
+    struct cursor words = file->features[FEATURE_COMMAND_LINE];
+    if (file->features[FEATURE_VERSION].at)
+        return false;
+    return file->features[FEATURE_META].at || file->features[FEATURE_SYMBOLS].at ||
+           file->features[FEATURE_SYMBOLS_PROTOBUF].at ||
+           (cursor_u32(&words) && strstr(take_text(&words), "simpleperf"));
+}

@@ -64,6 +64,7 @@ const char *perf_file_text(const struct perf_file *file, enum perf_feature featu
 char *perf_file_command_line(const struct perf_file *file);
 // A value of FEATURE_META; empty if it is absent.
 const char *perf_file_meta(const struct perf_file *file, const char *key);
+bool perf_file_is_simpleperf(const struct perf_file *file);
 // Takes the next entry from a copy of FEATURE_BUILD_IDS: see perf_build_id_parse().
 bool perf_file_next_build_id(struct cursor *entries, struct perf_mapping *out);
 

@@ -109,7 +109,7 @@ struct perf_sample {
     int32_t pid, tid; // -1 if not recorded
     uint32_t cpu;
     uint32_t mode; // PERF_RECORD_MISC_KERNEL, _USER and so on
-    uint32_t chain_count, branch_count, stack_size, register_abi;
+    uint32_t chain_count, branch_count, stack_size, stack_room, register_abi;
     const uint8_t *chain;     // words, innermost first, with PERF_CONTEXT_ marks among them
     const uint8_t *branches;  // newest first: see perf_sample_branch()
     const uint8_t *registers; // a word for each bit of sample_regs_user; NULL if there are none

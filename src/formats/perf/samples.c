@@ -1,0 +1,360 @@
+// perf.data as a recording of samples.
+#include "base/text.h"
+#include "formats/formats.h"
+#include "formats/perf/chains.h"
+#include "formats/perf/event_names.h"
+
+#include <inttypes.h>
+
+struct perf_samples {
+    struct sample_reader reader;
+    struct samples *samples;
+    struct perf_file *file;
+    struct dsos *dsos;
+    struct chain_reader chains;
+    VECTOR(uint32_t) events; // the recording's, by the file's
+    bool is_simpleperf, is_off_cpu, has_been_read;
+    uint32_t version; // of the last address space
+};
+
+// In an off-CPU recording, a sample waits for the next of its thread, which tells its weight.
+struct waiting_sample {
+    struct sample sample;
+    VECTOR(place_id) frames;
+};
+
+struct pass {
+    struct perf_samples *self;
+    struct sample_stream *stream;
+    struct perf_processes processes;
+    struct map waiting;  // by tid
+    struct map counters; // by id and thread, the last value plus one
+    VECTOR(place_id) frames;
+    uint64_t count, lost_records, lost_samples;
+};
+
+static bool is_only_counted(const struct perf_event_attr *attr)
+{
+    return (attr->read_format & PERF_FORMAT_GROUP) && !attr->freq && attr->sample_period == 1ULL << 62;
+}
+
+static void add_new_events(struct perf_samples *self)
+{
+    SCOPED(interner) struct interner names = {0};
+    SCOPED(map) struct map uses = {0};
+    self->events.count = 0;
+    vector_each (recorded, &self->file->events.list) {
+        const struct perf_event_attr *attr = &recorded->attr;
+        SCOPED(memory) char *name = perf_event_name(self->file, recorded);
+        bool is_switch = self->is_off_cpu && text_starts_with(name, "sched:sched_switch");
+        struct sample_event event = {
+            .name = name,
+            .type = attr->type,
+            .config = attr->config,
+            .has_numbers = true,
+            .unit = self->is_off_cpu || perf_event_is_clock(attr) ? UNIT_NANOSECONDS : UNIT_PLAIN,
+            .is_off_cpu = self->is_off_cpu,
+            .has_branches = attr->sample_type & PERF_SAMPLE_BRANCH_STACK,
+            .role = is_switch               ? EVENT_AUXILIARY
+                    : is_only_counted(attr) ? EVENT_COUNTED
+                                            : EVENT_SAMPLED,
+        };
+        uint32_t ordinal = (uint32_t)(*map_put(&uses, interner_add(&names, name)))++;
+        vector_push(&self->events, samples_event(self->samples, event, ordinal));
+        self->samples->has_times |= recorded->time_at != 0;
+    }
+}
+
+static void add_with_frames(struct pass *pass, struct sample sample, const place_id *frames, size_t depth)
+{
+    sample.first_frame = (uint32_t)pass->stream->frames.count;
+    vector_append(&pass->stream->frames, frames, depth);
+    sample_stream_add(pass->stream, sample);
+}
+
+// Takes the sample's frames back out of the stream.
+static void lift_frames(struct pass *pass, const struct sample *sample)
+{
+    __auto_type frames = &pass->stream->frames;
+    pass->frames.count = 0;
+    vector_append(&pass->frames, frames->items + sample->first_frame, frames->count - sample->first_frame);
+    frames->count = sample->first_frame;
+}
+
+static void add_off_cpu(struct pass *pass, struct sample sample, int32_t tid)
+{
+    const struct sample_event *events = pass->self->samples->events.items;
+    lift_frames(pass, &sample);
+    uint64_t *slot = map_put(&pass->waiting, (uint32_t)tid);
+    struct waiting_sample *last = *slot ? (struct waiting_sample *)*slot : NEW(struct waiting_sample);
+    *slot = (uintptr_t)last;
+    struct sample done = last->sample;
+    done.weight = sample.time > done.time ? sample.time - done.time : 1;
+    vector_each (event, &pass->self->events) {
+        bool is_its_own = *event == last->sample.event || events[last->sample.event].role == EVENT_AUXILIARY;
+        done.event = *event;
+        if (last->frames.count && is_its_own && events[*event].role == EVENT_SAMPLED)
+            add_with_frames(pass, done, last->frames.items, last->frames.count);
+    }
+    last->sample = sample;
+    last->frames.count = 0;
+    vector_append(&last->frames, pass->frames.items, pass->frames.count);
+}
+
+// Each event of a group weighs what its counter has grown by. simpleperf has the leader weigh its period.
+static void add_counted(struct pass *pass, struct sample sample, const struct perf_event_attr *attr,
+                        const struct perf_sample *recorded)
+{
+    struct perf_samples *self = pass->self;
+    struct cursor in = recorded->counters;
+    uint64_t format = attr->read_format, leader = sample.event;
+    size_t times = sizeof(uint64_t) *
+                   __builtin_popcountll(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+    bool is_group = format & PERF_FORMAT_GROUP;
+    uint64_t count = is_group ? cursor_u64(&in) : 1;
+    cursor_take(&in, is_group ? times : 0);
+    lift_frames(pass, &sample);
+    while (count--) {
+        uint64_t value = cursor_u64(&in);
+        cursor_take(&in, is_group ? 0 : times);
+        uint64_t id = cursor_u64(&in), event = map_get(&self->file->events.by_id, id);
+        cursor_take(&in, format & PERF_FORMAT_LOST ? sizeof(uint64_t) : 0);
+        // An inherited counter is each thread's own.
+        uint64_t *last = map_put(&pass->counters, id ^ (attr->inherit ? (uint64_t)recorded->tid << 32 : 0));
+        sample.weight = value - MIN(value, *last ? *last - 1 : 0);
+        *last = MAX(value + 1, 1);
+        sample.event = event ? self->events.items[event - 1] : (uint32_t)leader;
+        if (self->is_simpleperf && sample.event == leader)
+            sample.weight = recorded->period;
+        if (event && sample.weight)
+            add_with_frames(pass, sample, pass->frames.items, pass->frames.count);
+    }
+}
+
+static void add_branches(struct pass *pass, struct sample sample, const struct address_space *space,
+                         const struct perf_sample *recorded)
+{
+    for (size_t i = 0; i < recorded->branch_count; i++) {
+        struct perf_branch branch = perf_sample_branch(recorded, i);
+        if (!branch.from || !branch.to)
+            continue;
+        sample.first_frame = (uint32_t)pass->stream->frames.count;
+        chain_read_branch_end(&pass->self->chains, space, branch.to, pass->stream);
+        chain_read_branch_end(&pass->self->chains, space, branch.from, pass->stream);
+        sample_stream_add(pass->stream, sample);
+    }
+}
+
+static bool add_sample(struct pass *pass, const struct perf_record *record)
+{
+    struct perf_samples *self = pass->self;
+    const struct perf_event *event = &self->file->events.list.items[record->event];
+    struct perf_sample recorded;
+    if (!perf_sample_parse(event, record, &recorded))
+        return false;
+    if (UNLIKELY(self->events.count != self->file->events.list.count))
+        add_new_events(self);
+    struct perf_thread *thread = perf_processes_thread(&pass->processes, recorded.pid, recorded.tid);
+    if (UNLIKELY(!thread->tag))
+        thread->tag = 1 + samples_thread(self->samples, (struct sample_thread){recorded.pid, recorded.tid, thread->name,
+                                                                               thread->process_name});
+    const struct address_space *space = &thread->process->space;
+    struct sample sample = {.time = recorded.time,
+                            .weight = recorded.period,
+                            .count = 1,
+                            .event = self->events.items[record->event],
+                            .thread = thread->tag - 1,
+                            .cpu = recorded.cpu,
+                            .first_frame = (uint32_t)pass->stream->frames.count};
+    pass->count++;
+    if (UNLIKELY(pass->stream->detail == SAMPLE_BRANCHES)) {
+        add_branches(pass, sample, space, &recorded);
+        return true;
+    }
+    if (pass->stream->detail == SAMPLE_CHAIN)
+        sample.is_broken = !chain_read(&self->chains, space, &event->attr, &recorded, pass->stream);
+    else
+        chain_read_place(&self->chains, space, &recorded, pass->stream);
+    if (UNLIKELY(self->is_off_cpu))
+        add_off_cpu(pass, sample, recorded.tid);
+    else if (UNLIKELY(recorded.counters.at && (event->attr.read_format & PERF_FORMAT_ID)))
+        add_counted(pass, sample, &event->attr, &recorded);
+    else
+        sample_stream_add(pass->stream, sample);
+    return true;
+}
+
+static bool add_other(struct pass *pass, const struct perf_record *record)
+{
+    struct cursor body = perf_record_body(record);
+    if (record->type == PERF_RECORD_LOST && !cursor_take(&body, sizeof(uint64_t)).failed)
+        pass->lost_records += cursor_u64(&body);
+    if (record->type == PERF_RECORD_LOST_SAMPLES)
+        pass->lost_samples += cursor_u64(&body);
+    return perf_processes_apply(&pass->processes, record);
+}
+
+static struct error *read_records(struct pass *pass)
+{
+    SCOPED(perf_reader) struct perf_reader *reader = perf_reader_create(pass->self->file);
+    for (struct perf_record record;;) {
+        TRY(perf_reader_next(reader, &record));
+        if (!record.size)
+            break;
+        if (!(LIKELY(record.type == PERF_RECORD_SAMPLE) ? add_sample(pass, &record) : add_other(pass, &record)))
+            return perf_reader_damage(reader, &record);
+    }
+    if (places_overflow(pass->self->chains.places))
+        return error_new("%s: its samples lie at more addresses than calltrie can tell apart", pass->self->file->path);
+    return NULL;
+}
+
+#define warn(self, ...) samples_warn((self)->samples, (self)->file->path, memory_format(__VA_ARGS__))
+
+static double share(uint64_t part, uint64_t whole)
+{
+    return 100.0 * (double)part / (double)MAX(whole, 1);
+}
+
+static void warn_of_stacks(const struct pass *pass)
+{
+    const struct perf_samples *self = pass->self;
+    const uint64_t *ends = self->chains.stack_ends;
+    uint64_t cut = strtoull(perf_file_meta(self->file, "cut_stacks"), NULL, 10);
+    if (cut && pass->stream->detail == SAMPLE_CHAIN)
+        warn(self, "%" PRIu64 " stacks (%.1f%%) lack their outer callers, as the sampler said at the time", cut,
+             share(cut, pass->count));
+    if (ends[UNWIND_CUT])
+        warn(self,
+             "%" PRIu64 " stacks (%.1f%%) lack their outer callers, which lay beyond the recorded copy; record "
+             "with --call-graph dwarf,65528, or with 'calltrie sample'",
+             ends[UNWIND_CUT], share(ends[UNWIND_CUT], pass->count));
+    if (ends[UNWIND_LOST] + ends[UNWIND_DEEP])
+        warn(self, "%" PRIu64 " stacks (%.1f%%) could not be walked to their end: %s",
+             ends[UNWIND_LOST] + ends[UNWIND_DEEP], share(ends[UNWIND_LOST] + ends[UNWIND_DEEP], pass->count),
+             self->chains.unwinder ? "a binary is missing (see --symfs), or code has no call-frame information"
+                                   : "calltrie walks those of x86-64 and arm64 only");
+}
+
+static void warn_of_pass(const struct pass *pass)
+{
+    const struct perf_samples *self = pass->self;
+    // A perf that reads each event's count of losses writes both kinds of record for the same loss.
+    bool is_twice = self->file->events.list.items->attr.read_format & PERF_FORMAT_LOST;
+    uint64_t lost = is_twice ? MAX(pass->lost_records, pass->lost_samples) : pass->lost_records + pass->lost_samples;
+    if (self->file->is_cut)
+        warn(self, "the recording is cut off; this is all that it holds");
+    if (lost)
+        warn(self, "%" PRIu64 " samples (%.1f%%) were lost while recording", lost, share(lost, lost + pass->count));
+    if (self->file->has_processor_trace)
+        warn(self, "its processor trace is not decoded; 'perf inject --itrace' turns that into samples");
+    warn_of_stacks(pass);
+    vector_each (remark, &self->dsos->remarks)
+        warn(self, "%s", *remark);
+}
+
+static struct error *read_samples(struct sample_reader *reader, struct sample_stream *stream)
+{
+    struct perf_samples *self = (struct perf_samples *)reader;
+    struct pass pass = {.self = self, .stream = stream};
+    perf_processes_init(&pass.processes, self->dsos, self->version);
+    pass.processes.is_simpleperf = self->is_simpleperf;
+    self->chains.kernel = &pass.processes.kernel;
+    struct error *error = read_records(&pass);
+    if (!self->has_been_read)
+        warn_of_pass(&pass);
+    self->has_been_read = true;
+    self->version = pass.processes.version;
+    perf_processes_fini(&pass.processes);
+    map_each (entry, &pass.waiting) {
+        vector_fini(&((struct waiting_sample *)entry->value)->frames);
+        free((void *)entry->value);
+    }
+    map_fini(&pass.waiting);
+    map_fini(&pass.counters);
+    vector_fini(&pass.frames);
+    return error;
+}
+
+static void destroy(struct sample_reader *reader)
+{
+    struct perf_samples *self = (struct perf_samples *)reader;
+    unwinder_destroy(self->chains.unwinder);
+    places_destroy(self->chains.places);
+    vector_fini(&self->chains.unwound.callers);
+    vector_fini(&self->chains.unwound.slots);
+    vector_fini(&self->events);
+    dsos_destroy(self->dsos);
+    perf_file_destroy(self->file);
+    free(self);
+}
+
+static const char *architecture_of(const char *machine)
+{
+    static const char *const names[][2] = {{"aarch64", "arm64"}, {"armv8", "arm64"}, {"arm64", "arm64"},
+                                           {"arm", "arm"},       {"i686", "x86"},    {"i386", "x86"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_starts_with(machine, names[i][0]))
+            return names[i][1];
+    return machine;
+}
+
+static void describe(struct perf_samples *self, struct recording *recording)
+{
+    static const struct {
+        enum perf_feature feature;
+        const char *key;
+    } facts[] = {{FEATURE_VERSION, "recorder"},
+                 {FEATURE_HOST, "hostname"},
+                 {FEATURE_RELEASE, "kernel version"},
+                 {FEATURE_ARCHITECTURE, "architecture"},
+                 {FEATURE_PROCESSOR, "cpu info"}};
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (*perf_file_text(self->file, facts[i].feature))
+            recording_add_fact(recording, FACT_SYSTEM, facts[i].key, perf_file_text(self->file, facts[i].feature));
+    struct samples *samples = self->samples;
+    SCOPED(memory) char *line = perf_file_command_line(self->file);
+    if (line && !samples->command_line) {
+        samples->command_line = string_pool_add(&recording->pool, line);
+        recording_add_fact(recording, FACT_SYSTEM, "cmdline", line);
+    }
+    const char *architecture = architecture_of(perf_file_text(self->file, FEATURE_ARCHITECTURE));
+    if (*architecture && !samples->architecture)
+        samples->architecture = architecture;
+    self->chains.machine = strcmp(architecture, "arm64") == 0 ? UNWIND_ARM64 : UNWIND_X86_64;
+    if (self->chains.machine == UNWIND_ARM64 || strcmp(architecture, "x86_64") == 0)
+        self->chains.unwinder = unwinder_create(self->dsos, self->chains.machine);
+    samples->has_threads = true;
+    add_new_events(self);
+    vector_each (event, &self->events)
+        recording_add_fact(recording, FACT_PROCESS, "event", samples->events.items[*event].name);
+}
+
+static struct error *open_samples(const struct input *input, struct recording *recording)
+{
+    const struct symbol_options *options = &input->options->symbols;
+    SCOPED(perf_file) struct perf_file *file = NULL;
+    SCOPED(dsos) struct dsos *dsos = NULL;
+    TRY(perf_file_open(input->path, input->descriptor, &file));
+    TRY(dsos_create(options, &dsos));
+    TRY(perf_file_describe_dsos(file, dsos));
+    struct perf_samples *self = NEW(struct perf_samples);
+    *self = (struct perf_samples){.reader = {read_samples, destroy}, .file = MOVE(file), .dsos = MOVE(dsos)};
+    self->samples = samples_add_reader(recording, &self->reader);
+    self->samples->chosen_event = input->options->event;
+    self->dsos->recorded_until = input->status.st_mtim;
+    self->is_simpleperf = perf_file_is_simpleperf(self->file);
+    self->is_off_cpu = strcmp(perf_file_meta(self->file, "trace_offcpu"), "true") == 0;
+    self->chains.places = places_create(self->samples, self->dsos, options->inlines);
+    self->chains.has_call_sites = self->is_simpleperf;
+    describe(self, recording);
+    return NULL;
+}
+
+static bool recognises(const struct input *input)
+{
+    return perf_file_recognises(input->head);
+}
+
+const struct format perf_format = {
+    .name = "perf.data", .recognises = recognises, .open = open_samples, .has_samples = true};

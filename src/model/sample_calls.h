@@ -1,0 +1,15 @@
+// Samples as a call stream, and calls as a sample stream, so that views of either kind read both.
+#pragma once
+
+#include "model/call_tree.h"
+#include "model/samples.h"
+
+// Reads the samples and gives the recording its tasks and calls: one for each distinct path, whose time is the path's
+// weight and whose exit is a CALL_SAMPLED. Samples of which the rules show nothing are left out, so that with -C a
+// caller weighs only what leads to the function. The event is that of --event, else the first that has samples.
+MUST_CHECK struct error *samples_fold(struct samples *samples, struct rules *rules);
+void sample_paths_destroy(struct sample_paths *paths);
+
+// Makes `out`, an empty recording, one of samples: a sample for each path of the query, weighing its self time and
+// counting its calls. The query must outlive it.
+void samples_from_calls(struct query *query, struct recording *out);
