@@ -24,6 +24,8 @@ struct instruction {
     uint8_t field, field_size; // of its distance to `target`; the size is zero if it has none
     enum flow flow;
     bool is_indirect; // control goes where a register or memory says
+    bool is_return;
+    bool starts_with_lock;
     bool is_padding;
     bool is_landing_mark; // what indirect branches must land on, where the processor checks
     uint64_t target;

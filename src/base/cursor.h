@@ -90,6 +90,14 @@ static inline uint64_t cursor_varint(struct cursor *in)
     return 0;
 }
 
+// Signed LEB128.
+static inline int64_t cursor_signed_varint(struct cursor *in)
+{
+    const uint8_t *start = in->at;
+    uint64_t value = cursor_varint(in);
+    return in->failed ? 0 : sign_extend(value, (unsigned)MIN(64, 7 * (in->at - start)));
+}
+
 // A varint length and that many bytes.
 static inline struct cursor cursor_sized(struct cursor *in)
 {

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <getopt.h>
@@ -55,12 +56,24 @@ struct error *options_parse_truth(const char *name, const char *text, bool *out)
     return NULL;
 }
 
+static struct error *parse_number(const char *name, const char *text, uint32_t *out)
+{
+    SCOPED(memory) char *what = memory_format("--%s", name);
+    uint64_t number = UINT32_MAX;
+    if (strcmp(text, "-1") != 0)
+        TRY(text_to_number(what, text, 0, UINT32_MAX, &number));
+    *out = (uint32_t)number;
+    return NULL;
+}
+
 static struct error *apply(const struct bound_option *option, void *settings, char **arguments)
 {
     const struct option_row *row = option->row;
     void *place = (char *)settings + option->offset;
     if (row->type == OPTION_UNSUPPORTED)
         return error_new("--%s is not supported%s%s", row->name, row->help ? ": " : "", row->help ? row->help : "");
+    if (row->type == OPTION_NUMBER)
+        return parse_number(row->name, optarg, place);
     if (row->type == OPTION_FLAG)
         TRY(options_parse_truth(row->name, optarg, place));
     if (row->type == OPTION_NAME)
@@ -121,9 +134,33 @@ static struct error *misuse(const struct command *command, int code, char **argu
     return error_new("%s %s; see 'calltrie %s --help'", name, fault, command->name);
 }
 
+static struct error *expand_files(struct invocation *invocation, char **arguments)
+{
+    for (; *arguments; arguments++) {
+        if (**arguments != '@') {
+            vector_push(&invocation->arguments, *arguments);
+            continue;
+        }
+        if (access(*arguments + 1, R_OK) != 0)
+            return error_system("%s", *arguments + 1);
+        char *text = *vector_push(&invocation->files, file_text(*arguments + 1));
+        text += text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+        for (char *rest = NULL, *word; (word = strtok_r(text, " \t\r\n", &rest)); text = NULL)
+            vector_push(&invocation->arguments, word);
+    }
+    vector_push(&invocation->arguments, NULL);
+    return NULL;
+}
+
 struct error *invocation_init(struct invocation *invocation, const struct command *command, char **arguments)
 {
     *invocation = (struct invocation){.command = command, .settings = memory_zeroed(1, command->settings_size)};
+    if (command->defaults)
+        memcpy(invocation->settings, command->defaults, command->settings_size);
+    if (command->has_llvm_syntax) {
+        TRY(expand_files(invocation, arguments));
+        arguments = invocation->arguments.items;
+    }
     SCOPED(vector) bound_vector options = {0};
     bind_options(command, &options);
     SCOPED(getopt_tables) struct getopt_tables tables = make_tables(command, &options);
@@ -154,6 +191,10 @@ void invocation_fini(struct invocation *invocation)
     vector_each (option, &options)
         if (option->row->type == OPTION_LIST || option->row->type == OPTION_LETTERED)
             vector_fini((string_vector *)((char *)invocation->settings + option->offset));
+    vector_each (text, &invocation->files)
+        free(*text);
+    vector_fini(&invocation->files);
+    vector_fini(&invocation->arguments);
     free(invocation->settings);
 }
 

@@ -9,6 +9,7 @@
 
 enum option_type {
     OPTION_FLAG,        // sets a bool
+    OPTION_NUMBER,      // sets a uint32_t; -1 stands for the largest
     OPTION_TEXT,        // sets a const char *
     OPTION_CHOICE,      // the same, but the value may be left out, and is then empty
     OPTION_NAME,        // sets a const char * to the option's own name
@@ -44,8 +45,10 @@ struct command {
     const char *name, *operands, *summary;
     struct option_use uses[OPTION_USE_LIMIT];
     size_t settings_size;
-    bool runs_program; // so that options end at the first operand
-    // One dash does for two, letters do not combine, and a flag may be given =true or =false.
+    const void *defaults; // of the settings; NULL for all zeroes
+    bool runs_program;    // so that options end at the first operand
+    // One dash does for two, letters do not combine, a flag may be given =true or =false, and @FILE stands for the
+    // words in the file.
     bool has_llvm_syntax;
     // `operands` ends in NULL. `status` starts as zero: set it to an exit status, or minus a signal to end by.
     struct error *(*run)(void *settings, char **operands, int *status);
@@ -57,6 +60,8 @@ struct invocation {
     void *settings;
     char **operands;
     bool wants_help;
+    VECTOR(char *) arguments; // with each @FILE replaced
+    VECTOR(char *) files;     // their texts
 };
 
 // `arguments` ends in NULL, and its first is skipped. Release the invocation even on failure.

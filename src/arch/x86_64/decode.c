@@ -39,6 +39,8 @@ static struct instruction describe(const ZydisDecodedInstruction *decoded, uint6
     struct instruction out = {
         .length = decoded->length,
         .flow = flow_of(decoded),
+        .is_return = decoded->mnemonic == ZYDIS_MNEMONIC_RET,
+        .starts_with_lock = decoded->raw.prefix_count && decoded->raw.prefixes[0].value == 0xf0,
         .is_padding = decoded->mnemonic == ZYDIS_MNEMONIC_NOP || decoded->mnemonic == ZYDIS_MNEMONIC_INT3,
         .is_landing_mark = decoded->mnemonic == ZYDIS_MNEMONIC_ENDBR64,
     };

@@ -1,0 +1,87 @@
+#include "base/line_reader.h"
+
+#include <fcntl.h>
+
+enum { FIRST_CAPACITY = 256 << 10, LINE_LIMIT = 64 << 20 };
+
+struct error *line_reader_create(const char *path, struct line_reader **out)
+{
+    int descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (descriptor < 0)
+        return error_system("%s", path);
+    *out = NEW(struct line_reader);
+    **out = (struct line_reader){.path = path,
+                                 .descriptor = descriptor,
+                                 .buffer = NEW_ARRAY(char, FIRST_CAPACITY + LINE_PADDING + 1),
+                                 .capacity = FIRST_CAPACITY};
+    return NULL;
+}
+
+void line_reader_destroy(struct line_reader *reader)
+{
+    close(reader->descriptor);
+    error_destroy(reader->error);
+    free(reader->buffer);
+    free(reader);
+}
+
+static struct error *refill(struct line_reader *reader)
+{
+    memmove(reader->buffer, reader->buffer + reader->start, reader->end - reader->start);
+    reader->end -= reader->start;
+    reader->start = 0;
+    if (reader->end == reader->capacity) {
+        if (reader->capacity >= LINE_LIMIT)
+            return error_new("%s:%zu: the line is longer than %d MB", reader->path, reader->number + 1,
+                             LINE_LIMIT >> 20);
+        reader->capacity *= 2;
+        reader->buffer = memory_require(realloc(reader->buffer, reader->capacity + LINE_PADDING + 1));
+    }
+    char *free_part = reader->buffer + reader->end;
+    ssize_t got = TEMP_FAILURE_RETRY(read(reader->descriptor, free_part, reader->capacity - reader->end));
+    if (got < 0)
+        return error_system("%s", reader->path);
+    if (!reader->number && memchr(free_part, '\0', (size_t)got))
+        return error_new("%s: not a text file in ASCII or UTF-8", reader->path);
+    reader->end += (size_t)got;
+    reader->is_drained = got == 0;
+    memset(reader->buffer + reader->end, 0, LINE_PADDING + 1);
+    return NULL;
+}
+
+char *line_reader_next(struct line_reader *reader)
+{
+    char *end = NULL;
+    for (size_t seen = 0;
+         !(end = memchr(reader->buffer + reader->start + seen, '\n', reader->end - reader->start - seen));) {
+        seen = reader->end - reader->start;
+        if (reader->is_drained && seen) {
+            end = reader->buffer + reader->end++;
+            break;
+        }
+        if (reader->is_drained || reader->error || (reader->error = refill(reader)))
+            return NULL;
+    }
+    char *line = reader->buffer + reader->start;
+    reader->start = (size_t)(end + 1 - reader->buffer);
+    while (end > line && (end[-1] == '\r' || end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    *end = '\0';
+    if (!reader->number++)
+        scan_word(&line, "\xef\xbb\xbf");
+    return line;
+}
+
+struct error *line_reader_finish(struct line_reader *reader)
+{
+    return MOVE(reader->error);
+}
+
+bool scan_decimal(char **text, uint64_t *out)
+{
+    if (**text < '0' || **text > '9')
+        return false;
+    errno = 0;
+    *out = strtoull(*text, text, 10);
+    return errno == 0;
+}

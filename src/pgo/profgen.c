@@ -1,0 +1,198 @@
+#include "pgo/profgen.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "formats/profile/binary.h"
+#include "formats/profile/gcc.h"
+#include "formats/profile/text.h"
+#include "pgo/perf_data.h"
+#include "pgo/unsymbolized.h"
+
+struct error *profile_format_parse(const char *what, const char *name, enum profile_format *out)
+{
+    static const char *const names[] = {[PROFILE_EXTENSIBLE] = "extbinary",
+                                        [PROFILE_TEXT] = "text",
+                                        [PROFILE_BINARY] = "binary",
+                                        [PROFILE_GCC] = "gcc"};
+    size_t row = 0;
+    TRY(text_choose(what, name, names, &row));
+    *out = (enum profile_format)row;
+    return NULL;
+}
+
+struct error *profgen_create(const struct profgen_options *options, const struct notices *notices, struct profgen **out)
+{
+    SCOPED(profgen) struct profgen *self = NEW(struct profgen);
+    *self = (struct profgen){*options, notices};
+    struct profgen_options *own = &self->options;
+    own->generator.limits = own->unwinder.limits;
+    own->generator.counts_ip_only = own->unwinder.counts_ip_only;
+    own->generator.lists_addresses = own->unwinder.lists_addresses;
+    if (own->format == PROFILE_GCC)
+        own->subject.ignores_probes = own->unwinder.ignores_stacks = true;
+    profile_init(&self->profile);
+    counters_init(&self->counters);
+    TRY(subject_create(&own->subject, &self->profile.names, &self->subject));
+    // gcc packs nothing into its discriminators, and neither does LLVM into flow-sensitive ones.
+    self->subject->source.has_plain_discriminators =
+        own->format == PROFILE_GCC || self->subject->image.is_flow_sensitive;
+    self->unwinder = virtual_unwinder_create(self->subject, &own->unwinder, &self->counters);
+    *out = MOVE(self);
+    return NULL;
+}
+
+void profgen_destroy(struct profgen *self)
+{
+    if (self->unwinder)
+        virtual_unwinder_destroy(self->unwinder);
+    if (self->subject)
+        subject_destroy(self->subject);
+    counters_fini(&self->counters);
+    profile_fini(&self->profile);
+    free(self);
+}
+
+// ---- Inputs ----
+
+struct error *profgen_add_script(struct profgen *self, const char *path)
+{
+    self->has_samples = true;
+    return script_read(path, &self->options.selection, &self->subject->image, self->unwinder, self->notices);
+}
+
+struct error *profgen_add_perf_data(struct profgen *self, const char *path, int descriptor)
+{
+    self->has_samples = true;
+    SCOPED(perf_file) struct perf_file *file = NULL;
+    TRY(perf_file_open(path, descriptor, &file));
+    return perf_data_read(file, &self->options.selection, &self->subject->image, self->unwinder, self->notices);
+}
+
+static uint64_t offset_base(const struct profgen *self)
+{
+    const struct image *image = &self->subject->image;
+    if (!self->options.uses_offsets)
+        return 0;
+    return self->options.offsets_from_first_segment ? image->first_loadable : image->base;
+}
+
+struct error *profgen_add_unsymbolized(struct profgen *self, const char *path)
+{
+    return unsymbolized_read(path, self->subject, offset_base(self), &self->counters);
+}
+
+struct error *profgen_add_profile(struct profgen *self, const char *path)
+{
+    self->has_profiles = true;
+    SCOPED(descriptor) int descriptor = -1;
+    struct stat status;
+    TRY(file_open_regular(path, &status, &descriptor));
+    SCOPED(memory) uint8_t *bytes = NEW_ARRAY(uint8_t, (size_t)status.st_size + 1);
+    TRY(file_read_at(descriptor, path, 0, bytes, (size_t)status.st_size));
+    struct cursor file = cursor_over(bytes, (size_t)status.st_size);
+    return profile_is_binary(file) ? profile_read_binary(path, file, &self->profile)
+                                   : profile_read_text(path, &self->profile);
+}
+
+// ---- The profile ----
+
+static struct error *finish_counting(struct profgen *self)
+{
+    if (!self->has_samples)
+        return NULL;
+    self->sample_count = virtual_unwinder_finish(self->unwinder, self->notices);
+    virtual_unwinder_destroy(MOVE(self->unwinder));
+    return self->sample_count ? NULL : error_new("%s: no sample is in its code", self->subject->file->path);
+}
+
+// The pre-inliner measures the functions that a profile names.
+static struct error *note_profiled_functions(struct profgen *self)
+{
+    struct subject *subject = self->subject;
+    SCOPED(vector) profile_node_vector nodes = {0};
+    SCOPED(map) struct map names = {0};
+    profile_list(&self->profile, &nodes);
+    vector_each (node, &nodes)
+        *map_put(&names, (*node)->name) = true;
+    source_read_all(&subject->source);
+    for (part_id id = 1; id < subject->source.parts.count; id++)
+        if (map_get(&names, subject->source.parts.items[id].name))
+            *map_put(&subject->sampled, subject->source.parts.items[id].name) = id;
+    return subject->has_probes ? subject_read_probes(subject, false) : NULL;
+}
+
+static uint64_t threshold_of(const struct count_threshold *threshold, const struct profile_summary *summary)
+{
+    return threshold->is_given ? threshold->count : summary_count_at(summary, threshold->cutoff);
+}
+
+static void reshape(struct profgen *self)
+{
+    struct profile *profile = &self->profile;
+    const struct profgen_options *options = &self->options;
+    struct profile_summary summary = profile_summarize(profile);
+    uint64_t cold = threshold_of(&options->cold, &summary);
+    if (profile->has_contexts) {
+        if (options->preinlines)
+            profile_preinline(profile, self->subject, &summary, cold, &options->preinliner);
+        struct cold_options cold_contexts = options->cold_contexts;
+        cold_contexts.trims_top_level_only = options->preinlines;
+        profile_drop_cold_contexts(profile, threshold_of(&options->hot, &summary), &cold_contexts);
+        if (options->nests)
+            profile_nest(profile, options->copies_to_top_level);
+    } else if (options->cold_contexts.trims) {
+        profile_drop_cold_functions(profile, cold);
+    }
+    profile_drop_ambiguous(profile);
+    self->density = profile_density(profile, options->density_cutoff);
+}
+
+static void write_extensible(struct profgen *self, struct output *out)
+{
+    struct extensible_options options = {.hashes_names = self->options.hashes_names};
+    struct source *source = &self->subject->source;
+    if (self->options.lists_symbols) {
+        source_read_all(source);
+        for (part_id id = 1; id < source->parts.count; id++)
+            vector_push(&options.symbols, profile_name(&self->profile, source->parts.items[id].name));
+    }
+    profile_write_extensible(&self->profile, &options, out);
+    vector_fini(&options.symbols);
+}
+
+static struct error *write_profile(struct profgen *self, struct output *out)
+{
+    struct profile *profile = &self->profile;
+    enum profile_format format = self->options.format;
+    if ((format == PROFILE_BINARY || format == PROFILE_GCC) && (profile->has_contexts || profile->has_probes))
+        return error_new("this format cannot hold a profile with %s; choose extbinary or text",
+                         profile->has_probes ? "probes" : "contexts");
+    if (format == PROFILE_EXTENSIBLE)
+        write_extensible(self, out);
+    else if (format == PROFILE_TEXT)
+        profile_write_text(profile, out);
+    else if (format == PROFILE_BINARY)
+        profile_write_binary(profile, out);
+    else
+        profile_write_gcc(profile, out);
+    return NULL;
+}
+
+struct error *profgen_write(struct profgen *self, struct output *out)
+{
+    TRY(finish_counting(self));
+    if (!self->has_profiles)
+        TRY(profile_generate(self->subject, &self->counters, &self->options.generator, self->notices, &self->profile));
+    else if (self->profile.has_contexts && self->options.preinlines)
+        TRY(note_profiled_functions(self));
+    reshape(self);
+    TRY(MOVE(self->subject->source.error));
+    return write_profile(self, out);
+}
+
+struct error *profgen_write_unsymbolized(struct profgen *self, struct output *out)
+{
+    TRY(finish_counting(self));
+    unsymbolized_write(self->subject, offset_base(self), &self->counters, out);
+    return NULL;
+}
