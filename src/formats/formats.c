@@ -9,6 +9,7 @@ static const struct format *const formats[] = {
     &calltrie_format,
     &perf_format,
     &xray_format,
+    &uftrace_format,
     // Text has no mark of its kind, so these come last.
     &perf_script_format,
     &folded_format,

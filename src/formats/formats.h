@@ -35,7 +35,7 @@ struct format {
     bool has_samples; // so that open() may also add to a recording of samples
 };
 
-extern const struct format calltrie_format, xray_format;
+extern const struct format calltrie_format, xray_format, uftrace_format;
 extern const struct format perf_format, perf_script_format, folded_format;
 
 // A path of "-" is the standard input. A pipe is first copied to a temporary file.

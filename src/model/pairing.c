@@ -1,9 +1,11 @@
 #include "model/pairing.h"
 
+enum { WARNING_LIMIT = 10, SHOWN_DEPTH = 32 };
+
 void pairing_init(struct pairing *pairing)
 {
     *pairing = (struct pairing){0};
-    vector_push(&pairing->stack, FUNCTION_LIMIT);
+    vector_push(&pairing->stack, PAIRING_UNSEEN);
 }
 
 void pairing_fini(struct pairing *pairing)
@@ -27,7 +29,16 @@ struct call_event *pairing_leave(struct pairing *pairing, enum call_kind kind)
 void pairing_unwind(struct pairing *pairing, size_t depth, enum call_kind kind)
 {
     while (pairing_depth(pairing) > depth)
-        pairing_leave(pairing, kind);
+        if (*vector_last(&pairing->stack) == PAIRING_UNSEEN)
+            pairing->stack.count--;
+        else
+            pairing_leave(pairing, kind);
+}
+
+void pairing_skip_to(struct pairing *pairing, size_t depth)
+{
+    while (pairing_depth(pairing) < depth)
+        vector_push(&pairing->stack, PAIRING_UNSEEN);
 }
 
 size_t pairing_find(const struct pairing *pairing, function_id function)
@@ -36,4 +47,57 @@ size_t pairing_find(const struct pairing *pairing, function_id function)
     while (depth && pairing->stack.items[depth] != function)
         depth--;
     return depth;
+}
+
+void pairing_faults_fini(struct pairing_faults *faults)
+{
+    vector_fini(&faults->reported);
+}
+
+// Not catalog_name(), which changes the catalog: a source may run on a thread of its own.
+static void put_name(byte_vector *text, const struct catalog *catalog, function_id function)
+{
+    const char *symbol = function == PAIRING_UNSEEN ? "?" : catalog_function(catalog, function)->symbol;
+    SCOPED(memory) char *readable = demangle(symbol, catalog->demangling);
+    const char *name = readable ? readable : symbol;
+    vector_append(text, name, strlen(name));
+}
+
+static char *describe(const struct pairing *pairing, const struct recording *recording,
+                      const struct pairing_fault *fault)
+{
+    SCOPED(vector) byte_vector name = {0}, stack = {0};
+    put_name(&name, &recording->catalog, fault->function);
+    size_t depth = pairing_depth(pairing);
+    for (size_t level = depth; level && depth - level < SHOWN_DEPTH; level--) {
+        vector_append(&stack, " < ", level < depth ? 3 : 0);
+        put_name(&stack, &recording->catalog, pairing->stack.items[level]);
+    }
+    vector_push(&name, 0);
+    vector_push(&stack, 0);
+    return memory_format("%s: the %s of %s (thread %u, %s) %s; open calls: %s%s", fault->place,
+                         fault->is_entry ? "entry" : "exit", (const char *)name.items,
+                         (uint32_t)recording->tasks.items[fault->task].tid, fault->details,
+                         fault->is_early ? "is earlier than the record before it" : "has no entry",
+                         depth ? (const char *)stack.items : "none", depth > SHOWN_DEPTH ? " < ..." : "");
+}
+
+struct error *pairing_report(struct pairing *pairing, struct pairing_faults *faults, const struct pairing_fault *fault)
+{
+    struct recording *recording = faults->recording;
+    if (!faults->keeps_going) {
+        SCOPED(memory) char *text = describe(pairing, recording, fault);
+        return error_new("%s: %s; -k goes on past such records", recording->path, text);
+    }
+    vector_extend(&faults->reported, fault->task + 1UL);
+    if (++pairing->fault_count <= faults->reported.items[fault->task])
+        return NULL;
+    faults->reported.items[fault->task]++;
+    if (++faults->count <= WARNING_LIMIT) {
+        SCOPED(memory) char *text = describe(pairing, recording, fault);
+        recording_warn(recording, "%s", text);
+    } else if (faults->count == WARNING_LIMIT + 1) {
+        recording_warn(recording, "more records like these were passed over");
+    }
+    return NULL;
 }

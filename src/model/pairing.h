@@ -1,16 +1,19 @@
 // Makes a task's call stream from another tool's entries and exits, which need not be balanced.
 #pragma once
 
-#include "model/calls.h"
+#include "model/recording.h"
 
 #include <stddef.h>
 
 enum { PAIRING_DEPTH_LIMIT = 1 << 27 };
+// Stands on the stack for a call that has no events, since its entry was not seen.
+enum { PAIRING_UNSEEN = FUNCTION_LIMIT };
 
 // Set it up with pairing_init().
 struct pairing {
-    VECTOR(function_id) stack; // the first stands for the task, and matches no function
+    VECTOR(function_id) stack; // the first is an unseen one, for the task
     uint64_t time;             // of the last event
+    uint64_t fault_count;
     struct call_buffer out;
 };
 
@@ -27,8 +30,33 @@ struct call_event *pairing_enter(struct pairing *pairing, enum call_kind kind, f
 struct call_event *pairing_leave(struct pairing *pairing, enum call_kind kind);
 // Ends calls until only `depth` are open.
 void pairing_unwind(struct pairing *pairing, size_t depth, enum call_kind kind);
+// Adds unseen calls until `depth` are open.
+void pairing_skip_to(struct pairing *pairing, size_t depth);
 // How many calls are open up to and including the innermost of `function`; zero if it has none.
 size_t pairing_find(const struct pairing *pairing, function_id function);
+
+// What all of a recording's pairings share. Set the first two, and leave the rest zero. One thread at a time.
+struct pairing_faults {
+    struct recording *recording;
+    bool keeps_going;
+    VECTOR(uint64_t) reported; // by task: how many of its faults have been told of, in any pass
+    uint64_t count;
+};
+
+void pairing_faults_fini(struct pairing_faults *faults);
+
+// A record that does not fit.
+struct pairing_fault {
+    uint32_t task;
+    const char *place, *details;
+    function_id function;
+    bool is_entry;
+    bool is_early; // else it is an exit that has no entry
+};
+
+// The error that names the record and the open calls. If the user asked to keep going, a warning in its place.
+MUST_CHECK struct error *pairing_report(struct pairing *pairing, struct pairing_faults *faults,
+                                        const struct pairing_fault *fault);
 
 // The quick way for events that need no more than a push or a pop. It has no branch on which of the two an event is,
 // since the processor could not predict that. Keep it in a local variable between begin and end.

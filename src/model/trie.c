@@ -15,10 +15,7 @@ void trie_fini(struct trie *trie)
 
 node_id trie_add(struct trie *trie, node_id parent, uint32_t key)
 {
-    // A lookup that has to probe twice costs a mispredicted branch, so a table that fits the cache is kept sparse.
-    enum { SPARSE_LIMIT = 1 << 15, SPARSENESS = 8 };
-    if (trie->children.capacity < SPARSE_LIMIT && trie->children.count * SPARSENESS >= trie->children.capacity)
-        map_grow(&trie->children);
+    map_keep_sparse(&trie->children);
     node_id child = (node_id)trie->nodes.count;
     vector_push(&trie->nodes,
                 (struct trie_node){.key = key, .depth = trie_node(trie, parent)->depth + 1, .parent = parent});

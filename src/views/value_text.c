@@ -47,7 +47,7 @@ static void put_quoted(byte_vector *out, struct cursor bytes, char quote)
 {
     static const char plain[] = "\n\t\r\\", letters[] = "ntr\\";
     SCOPED(vector) VECTOR(char) escaped = {0};
-    bool is_cut = cursor_left(&bytes) >= STRING_LONGEST;
+    bool is_cut = cursor_left(&bytes) == STRING_LONGEST;
     vector_push(&escaped, quote);
     for (const char *at = (const char *)bytes.at; at < (const char *)bytes.end - is_cut; at++) {
         const char *special = *at ? strchr(plain, *at) : NULL;

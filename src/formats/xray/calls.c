@@ -1,10 +1,7 @@
 // Pairs the entries and exits of one thread of an XRay log.
 #include "formats/xray/reader.h"
-#include "model/pairing.h"
 
 #include <inttypes.h>
-
-enum { WARNING_LIMIT = 10, SHOWN_DEPTH = 32 };
 
 struct xray_source {
     struct call_source source;
@@ -13,60 +10,21 @@ struct xray_source {
     uint32_t task;
     struct xray_scanner scanner;
     struct pairing pairing;
-    uint64_t shift; // added to times, to make up for the steps backward so far
-    uint64_t fault_count;
+    uint64_t shift;      // added to times, to make up for the steps backward so far
     struct error *error; // waits until the events before it have been handed over
 };
 
-// Not catalog_name(), which changes the catalog: a source may run on a thread of its own.
-static void put_name(byte_vector *text, const struct catalog *catalog, function_id function)
-{
-    const char *symbol = catalog_function(catalog, function)->symbol;
-    SCOPED(memory) char *readable = demangle(symbol, catalog->demangling);
-    const char *name = readable ? readable : symbol;
-    vector_append(text, name, strlen(name));
-}
-
-static char *describe(const struct xray_source *self, const struct xray_record *record, function_id function,
-                      const char *fault)
-{
-    const struct catalog *catalog = &self->recording->catalog;
-    SCOPED(vector) byte_vector name = {0}, stack = {0};
-    put_name(&name, catalog, function);
-    size_t depth = pairing_depth(&self->pairing);
-    for (size_t level = depth; level && depth - level < SHOWN_DEPTH; level--) {
-        vector_append(&stack, " < ", level < depth ? 3 : 0);
-        put_name(&stack, catalog, self->pairing.stack.items[level]);
-    }
-    vector_push(&name, 0);
-    vector_push(&stack, 0);
-    bool is_yaml = self->reader->log.is_yaml;
-    return memory_format("%s %" PRIu64 ": the %s of %s (id %d, thread %u, CPU %u, tsc %" PRIu64
-                         ") %s; open calls: %s%s",
-                         is_yaml ? "line" : "byte", is_yaml ? record->place >> 32 : record->place,
-                         xray_is_entry(record->kind) ? "entry" : "exit", (const char *)name.items, record->function,
-                         record->tid, record->cpu, record->time, fault, depth ? (const char *)stack.items : "none",
-                         depth > SHOWN_DEPTH ? " < ..." : "");
-}
-
 static struct error *report(struct xray_source *self, const struct xray_record *record, function_id function,
-                            const char *fault)
+                            bool is_early)
 {
-    struct xray_reader *reader = self->reader;
-    if (!reader->keeps_going) {
-        SCOPED(memory) char *text = describe(self, record, function, fault);
-        return error_new("%s: %s; -k goes on past such records", self->recording->path, text);
-    }
-    if (++self->fault_count <= reader->reported[self->task])
-        return NULL;
-    reader->reported[self->task]++;
-    if (++reader->fault_count <= WARNING_LIMIT) {
-        SCOPED(memory) char *text = describe(self, record, function, fault);
-        recording_warn(self->recording, "%s", text);
-    } else if (reader->fault_count == WARNING_LIMIT + 1) {
-        recording_warn(self->recording, "more records like these were passed over");
-    }
-    return NULL;
+    bool is_yaml = self->reader->log.is_yaml;
+    SCOPED(memory)
+    char *place =
+        memory_format("%s %" PRIu64, is_yaml ? "line" : "byte", is_yaml ? record->place >> 32 : record->place);
+    SCOPED(memory)
+    char *details = memory_format("id %d, CPU %u, tsc %" PRIu64, record->function, record->cpu, record->time);
+    struct pairing_fault fault = {self->task, place, details, function, xray_is_entry(record->kind), is_early};
+    return pairing_report(&self->pairing, &self->reader->faults, &fault);
 }
 
 static void add_notes(struct xray_source *self, const struct xray_record *record, struct call_event *event)
@@ -90,7 +48,7 @@ static struct error *pair_slowly(struct xray_source *self, const struct xray_rec
     uint64_t time = saturating_add(record->time, self->shift);
     bool is_early = time < pairing->time;
     if (is_early) {
-        TRY(report(self, record, function, "is earlier than the record before it"));
+        TRY(report(self, record, function, true));
         pairing_unwind(pairing, 0, CALL_INFERRED);
         self->shift += pairing->time - time;
     }
@@ -102,7 +60,7 @@ static struct error *pair_slowly(struct xray_source *self, const struct xray_rec
     size_t depth = pairing_find(pairing, function);
     // A flight recorder has overwritten the entries of the calls that were open where its log begins.
     if (!depth && !is_early && self->reader->log.header.type != XRAY_FLIGHT_RECORDER)
-        TRY(report(self, record, function, "has no entry"));
+        TRY(report(self, record, function, false));
     pairing_unwind(pairing, depth, CALL_INFERRED);
     if (depth)
         add_notes(self, record, pairing_leave(pairing, CALL_EXIT));

@@ -10,7 +10,7 @@ static void destroy(struct reader *base)
     xray_log_fini(&reader->log);
     map_fini(&reader->functions);
     vector_fini(&reader->low_functions);
-    free(reader->reported);
+    pairing_faults_fini(&reader->faults);
     free(reader);
 }
 
@@ -103,7 +103,6 @@ static void add_tasks(struct xray_reader *reader, struct recording *recording, c
         vector_each (extent, &thread->extents)
             vector_last(&recording->tasks)->data_size += extent->end - extent->offset;
     }
-    reader->reported = NEW_ARRAY(uint64_t, recording->tasks.count);
 }
 
 static void add_facts(const struct xray_log *log, struct recording *recording)
@@ -122,7 +121,7 @@ static struct error *open_log(const struct input *input, struct recording *recor
     const struct input_options *options = input->options;
     struct xray_reader *reader = NEW(struct xray_reader);
     *reader = (struct xray_reader){.reader = {xray_reader_open_calls, destroy},
-                                   .keeps_going = options->keeps_going,
+                                   .faults = {recording, options->keeps_going},
                                    .wants_cpus = options->wants_cpus};
     recording->reader = &reader->reader;
     TRY(xray_log_init(&reader->log, input, recording));

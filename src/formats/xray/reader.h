@@ -2,15 +2,15 @@
 #pragma once
 
 #include "formats/xray/log.h"
+#include "model/pairing.h"
 
 struct xray_reader {
     struct reader reader;
     struct xray_log log; // its threads are the recording's tasks
-    bool keeps_going, wants_cpus;
+    bool wants_cpus;
     struct map functions;              // by XRay's id, as unsigned: the catalog's, plus one
     VECTOR(function_id) low_functions; // the same for low ids, quicker to ask
-    uint64_t *reported;                // by task: how many of its faults have been told of, in any pass
-    uint64_t fault_count;
+    struct pairing_faults faults;
 };
 
 // NULL if the recording is something else.

@@ -1,0 +1,263 @@
+// task.txt, which says when each thread, fork, exec and dlopen came, and the files that it refers to.
+#include "base/file.h"
+#include "base/text.h"
+#include "formats/uftrace/folder.h"
+
+#include <dirent.h>
+#include <linux/perf_event.h>
+
+struct line {
+    size_t number;
+    uint64_t time;
+    const char *text;
+};
+
+struct reading {
+    struct uftrace_folder *folder;
+    VECTOR(struct line) lines;
+    struct map task_numbers; // by tid, plus one
+};
+
+static void reading_fini(struct reading *reading)
+{
+    vector_fini(&reading->lines);
+    map_fini(&reading->task_numbers);
+}
+SCOPE_FINISHES(reading)
+
+// What follows a key such as " pid=", or the empty text.
+static const char *field(const char *line, const char *key)
+{
+    const char *at = strstr(line, key);
+    return at ? at + strlen(key) : "";
+}
+
+static int32_t id_field(const char *line, const char *key)
+{
+    return (int32_t)strtol(field(line, key), NULL, 10);
+}
+
+// A quoted name is the last thing on its line.
+static const char *name_field(struct uftrace_folder *folder, const char *line, const char *key)
+{
+    const char *name = field(line, key), *quote = strrchr(name, '"');
+    return string_pool_add_sized(&folder->recording->pool, name, quote ? (size_t)(quote - name) : strlen(name));
+}
+
+struct uftrace_process *uftrace_find_process(const struct uftrace_folder *folder, int32_t pid)
+{
+    uint64_t number = map_get(&folder->process_numbers, (uint32_t)pid);
+    return number ? &folder->processes.items[number - 1] : NULL;
+}
+
+static struct uftrace_process *add_process(struct uftrace_folder *folder, int32_t pid, int32_t parent_pid)
+{
+    vector_push(&folder->processes, (struct uftrace_process){pid, parent_pid});
+    *map_put(&folder->process_numbers, (uint32_t)pid) = folder->processes.count;
+    return vector_last(&folder->processes);
+}
+
+static struct uftrace_epoch *begin_epoch(struct uftrace_folder *folder, struct uftrace_process *process, uint64_t time)
+{
+    struct uftrace_epoch *epoch = *vector_push(&folder->epochs, NEW(struct uftrace_epoch));
+    epoch->program = "";
+    vector_push(&process->periods, (struct uftrace_period){process->periods.count ? time : 0, epoch});
+    return epoch;
+}
+
+// One that the file does not introduce has nothing mapped.
+static struct uftrace_process *process_of(struct uftrace_folder *folder, int32_t pid)
+{
+    struct uftrace_process *process = uftrace_find_process(folder, pid);
+    if (!process)
+        begin_epoch(folder, process = add_process(folder, pid, 0), 0);
+    return process;
+}
+
+static void add_task(struct reading *reading, const struct uftrace_process *process, int32_t tid, uint64_t time)
+{
+    struct uftrace_folder *folder = reading->folder;
+    uint64_t *number = map_put(&reading->task_numbers, (uint32_t)tid);
+    if (!*number) {
+        vector_push(
+            &folder->recording->tasks,
+            (struct task){
+                .pid = process->pid, .tid = tid, .parent_pid = process->parent_pid, .start = time, .end = time});
+        vector_push(&folder->tasks, (struct uftrace_task){(uint32_t)(process - folder->processes.items)});
+        *number = folder->tasks.count;
+    }
+    folder->recording->tasks.items[*number - 1].name = basename(vector_last(&process->periods)->epoch->program);
+}
+
+// The lines are those of /proc/PID/maps, one for each file, with its build id after it.
+static struct error *read_mappings(struct uftrace_folder *folder, const char *session, struct uftrace_epoch *epoch)
+{
+    enum { FIELDS_BEFORE_PATH = 5 };
+    SCOPED(memory) char *name = memory_format("sid-%s.map", session), *text = NULL;
+    TRY(uftrace_read_file(folder, name, false, &text, NULL));
+    for (char *rest = text, *line; (line = uftrace_next_line(&rest));) {
+        char *path = line, *end = NULL, *build_id = strstr(line, " build-id:");
+        struct uftrace_mapping mapping = {strtoull(line, &end, 16)};
+        if (*end != '-')
+            continue;
+        mapping.end = strtoull(end + 1, NULL, 16);
+        if (build_id)
+            *build_id = '\0';
+        for (size_t i = 0; i < FIELDS_BEFORE_PATH; i++) {
+            path += strcspn(path, " ");
+            path += strspn(path, " ");
+        }
+        mapping.module = uftrace_add_module(folder, path, build_id ? build_id + strlen(" build-id:") : "");
+        folder->modules.items[mapping.module].is_executable |= strcmp(path, epoch->program) == 0;
+        vector_push(&epoch->mappings, mapping);
+    }
+    return NULL;
+}
+
+static struct error *begin_session(struct uftrace_folder *folder, const struct line *line)
+{
+    int32_t pid = id_field(line->text, " pid=");
+    struct uftrace_process *process = uftrace_find_process(folder, pid);
+    const char *id = field(line->text, " sid=");
+    SCOPED(memory) char *session = memory_format("%.*s", (int)strspn(id, "0123456789abcdef"), id);
+    if (!folder->epochs.count)
+        recording_add_fact(folder->recording, FACT_PROCESS, "session", session);
+    struct uftrace_epoch *epoch = begin_epoch(folder, process ? process : add_process(folder, pid, 0), line->time);
+    epoch->program = name_field(folder, line->text, " exename=\"");
+    return read_mappings(folder, session, epoch);
+}
+
+static void add_child(struct reading *reading, const struct line *line)
+{
+    struct uftrace_folder *folder = reading->folder;
+    int32_t pid = id_field(line->text, " pid="), parent_pid = id_field(line->text, " ppid=");
+    struct uftrace_process *parent = process_of(folder, parent_pid);
+    struct uftrace_epoch *epoch = vector_last(&parent->periods)->epoch;
+    parent->has_children = true;
+    // A pid that is used again goes on in the same file.
+    struct uftrace_process *child = uftrace_find_process(folder, pid);
+    child = child ? child : add_process(folder, pid, parent_pid);
+    vector_push(&child->periods, (struct uftrace_period){child->periods.count ? line->time : 0, epoch});
+    add_task(reading, child, pid, line->time);
+}
+
+static void add_library(struct reading *reading, const struct line *line)
+{
+    struct uftrace_folder *folder = reading->folder;
+    int32_t tid = id_field(line->text, " tid=");
+    uint64_t task = map_get(&reading->task_numbers, (uint32_t)tid);
+    struct uftrace_process *process =
+        task ? &folder->processes.items[folder->tasks.items[task - 1].process] : process_of(folder, tid);
+    const struct uftrace_epoch *before = vector_last(&process->periods)->epoch;
+    struct uftrace_epoch *epoch = begin_epoch(folder, process, line->time);
+    *epoch = (struct uftrace_epoch){.before = before, .program = before->program};
+    uint32_t module = uftrace_add_module(folder, name_field(folder, line->text, " libname=\""), "");
+    vector_push(&epoch->mappings,
+                (struct uftrace_mapping){strtoull(field(line->text, " base="), NULL, 16), UINT64_MAX, module});
+}
+
+static struct error *apply_line(struct reading *reading, const struct line *line)
+{
+    if (text_starts_with(line->text, "SESS "))
+        return begin_session(reading->folder, line);
+    if (text_starts_with(line->text, "TASK "))
+        add_task(reading, process_of(reading->folder, id_field(line->text, " pid=")), id_field(line->text, " tid="),
+                 line->time);
+    if (text_starts_with(line->text, "FORK "))
+        add_child(reading, line);
+    if (text_starts_with(line->text, "DLOP "))
+        add_library(reading, line);
+    return NULL;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct line *a = left, *b = right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->number, b->number);
+}
+
+static struct error *list_lines(struct reading *reading, char *text)
+{
+    size_t number = 0;
+    for (char *line; (line = strsep(&text, "\n"));) {
+        number++;
+        line[strcspn(line, "\r")] = '\0';
+        char *end = NULL;
+        uint64_t seconds = strtoull(field(line, " timestamp="), &end, 10);
+        if (*end == '.')
+            vector_push(&reading->lines,
+                        (struct line){number, seconds * 1000000000 + strtoull(end + 1, NULL, 10), line});
+        else if (line[strspn(line, " \t")])
+            return error_new("%s/task.txt: line %zu has no timestamp", reading->folder->recording->path, number);
+    }
+    vector_sort(&reading->lines, compare_lines);
+    return NULL;
+}
+
+// ---- The other files ----
+
+// The kernel's records in perf-cpuN.dat have the names that threads gave themselves. `times` is by task.
+static struct error *read_names(struct reading *reading, const char *name, uint64_t *times)
+{
+    struct recording *recording = reading->folder->recording;
+    SCOPED(memory) char *path = memory_format("%s/%s", recording->path, name);
+    SCOPED(descriptor) int descriptor = -1;
+    struct stat status;
+    TRY(file_open_regular(path, &status, &descriptor));
+    SCOPED(file_window) struct file_window window = {path, descriptor, (uint64_t)status.st_size};
+    struct perf_event_header header;
+    for (uint64_t offset = 0;; offset += header.size) {
+        struct cursor in;
+        TRY(file_window_at(&window, offset, UINT16_MAX, &in));
+        if (!cursor_read(&in, &header, sizeof(header)) || header.size < sizeof(header))
+            return NULL;
+        if (header.type != PERF_RECORD_COMM)
+            continue;
+        struct cursor body = cursor_take(&in, header.size - sizeof(header));
+        uint64_t number = map_get(&reading->task_numbers, cursor_u64(&body) >> 32);
+        const char *text = cursor_string(&body);
+        cursor_take(&body, cursor_left(&body) - sizeof(uint64_t));
+        uint64_t time = cursor_u64(&body);
+        if (!body.failed && number && time >= times[number - 1]) {
+            times[number - 1] = time;
+            recording->tasks.items[number - 1].name = string_pool_add(&recording->pool, text);
+        }
+    }
+}
+
+static struct error *read_other_files(struct reading *reading, struct dirent **entries, size_t count)
+{
+    struct uftrace_folder *folder = reading->folder;
+    for (size_t i = 0; i < count; i++) {
+        char *end = NULL;
+        int32_t tid = (int32_t)strtol(entries[i]->d_name, &end, 10);
+        if (tid > 0 && strcmp(end, ".dat") == 0 && !map_get(&reading->task_numbers, (uint32_t)tid)) {
+            recording_warn(folder->recording,
+                           "task.txt does not list %d; it is taken for a thread of the first process", tid);
+            add_task(reading, folder->processes.count ? folder->processes.items : process_of(folder, tid), tid, 0);
+        }
+    }
+    SCOPED(memory) uint64_t *times = NEW_ARRAY(uint64_t, folder->tasks.count);
+    for (size_t i = 0; i < count; i++)
+        if (text_starts_with(entries[i]->d_name, "perf-cpu"))
+            TRY(read_names(reading, entries[i]->d_name, times));
+    return NULL;
+}
+
+struct error *uftrace_read_tasks(struct uftrace_folder *folder)
+{
+    SCOPED(memory) char *text = NULL;
+    TRY(uftrace_read_file(folder, "task.txt", false, &text, NULL));
+    SCOPED(reading) struct reading reading = {folder};
+    TRY(list_lines(&reading, text));
+    vector_each (line, &reading.lines)
+        TRY(apply_line(&reading, line));
+    SCOPED(memory) struct dirent **entries = NULL;
+    int count = scandir(folder->recording->path, &entries, NULL, versionsort);
+    if (count < 0)
+        return error_system("%s", folder->recording->path);
+    struct error *error = read_other_files(&reading, entries, (size_t)count);
+    while (count--)
+        free(entries[count]);
+    return error;
+}
