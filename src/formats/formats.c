@@ -62,6 +62,7 @@ struct error *formats_open_descriptor(const char *path, int descriptor, const st
     }
     SCOPED(recording) struct recording *recording = recording_create(path);
     recording->catalog.demangling = options->demangling;
+    recording->jobs = options->jobs;
     TRY(format->open(&input, recording));
     *out = MOVE(recording);
     return NULL;

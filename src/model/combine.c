@@ -199,6 +199,7 @@ struct error *recording_combine(recording_vector *parts, struct recording **out)
     combination->reader = (struct reader){.open_calls = open_calls, .destroy = destroy};
     whole->reader = &combination->reader;
     whole->catalog.demangling = parts->items[0]->catalog.demangling;
+    whole->jobs = parts->items[0]->jobs;
     vector_each (recording, parts)
         vector_push(&combination->parts, (struct part){*recording});
     parts->count = 0;

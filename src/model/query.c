@@ -1,6 +1,8 @@
 #include "model/query.h"
 
+#include "base/workers.h"
 #include "model/filter.h"
+#include "model/read_ahead.h"
 #include "model/sample_calls.h"
 #include "model/ticks.h"
 
@@ -184,6 +186,12 @@ struct error *query_open_task(struct query *query, uint32_t task, struct call_so
     return NULL;
 }
 
+static bool is_worth_a_thread(const struct recording *recording, uint32_t task)
+{
+    enum { LEAST_SIZE = 1 << 20 };
+    return recording->tasks.items[task].data_size >= LEAST_SIZE && workers_count(recording->jobs) > 1;
+}
+
 struct error *query_by_task(struct query *query, call_consumer *consume, void *context)
 {
     for (uint32_t task = 0; task < query->recording->tasks.count; task++) {
@@ -191,6 +199,9 @@ struct error *query_by_task(struct query *query, call_consumer *consume, void *c
         if (!query_has_task(query, task))
             continue;
         TRY(query_open_task(query, task, &source));
+        struct filtered_source *filtered = (struct filtered_source *)source;
+        if (is_worth_a_thread(query->recording, task))
+            filtered->inner = read_ahead_create(filtered->inner);
         TRY(consume_all(source, consume, context));
     }
     return NULL;

@@ -27,7 +27,8 @@ struct samples;
 
 // What a format adds to a recording. It stands first in the format's own state.
 struct reader {
-    // Any number of sources may be open at once. None outlives the recording.
+    // Any number of sources may be open at once. None outlives the recording. A source may be read on another
+    // thread, so reading must not change the catalog.
     struct error *(*open_calls)(struct recording *recording, uint32_t task, struct call_source **out);
     void (*destroy)(struct reader *reader);
 };
@@ -42,6 +43,7 @@ struct recording {
     uint64_t frequency; // if not zero, it was timed in so many ticks a second; UNIT_PLAIN then means those ticks
     bool has_cpus;      // its events have a NOTE_CPU, if that was asked for
     bool lacks_names;   // its functions go by numbers, for want of a map
+    size_t jobs;        // how many threads may read it, as for workers_count()
     struct reader *reader;
     struct samples *samples; // NULL for a trace; else its tasks and calls are there once it has a query
     struct string_pool pool; // for all the strings above

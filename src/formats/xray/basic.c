@@ -218,6 +218,7 @@ struct error *xray_basic_survey(struct xray_log *log, uint64_t size, size_t jobs
     if (end < size)
         xray_log_warn_of_cut(log, end);
     log->decode = decode;
+    log->is_raw = true;
     TRY(survey_in_parts(log, end, jobs));
     vector_each (thread, &log->survey.threads)
         vector_each (extent, &thread->extents)

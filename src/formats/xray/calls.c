@@ -67,23 +67,57 @@ static struct error *pair_slowly(struct xray_source *self, const struct xray_rec
     return NULL;
 }
 
+// What the quick loops need, in a local variable.
+struct quick_run {
+    struct pairing_run run;
+    const function_id *functions;
+    size_t function_count;
+    uint64_t shift;
+};
+
+static inline struct quick_run begin_quickly(struct xray_source *self, size_t count)
+{
+    return (struct quick_run){pairing_run_begin(&self->pairing, count), self->reader->low_functions.items,
+                              self->reader->low_functions.count, self->shift};
+}
+
+// `kind` is that of an entry or exit.
+static inline bool step_quickly(struct quick_run *quick, uint32_t number, uint32_t kind, uint64_t time)
+{
+    enum { ENTRY_KINDS = 1 << XRAY_ENTER | 1 << XRAY_ENTER_ARGUMENTS };
+    return LIKELY(number < quick->function_count && quick->functions[number]) &&
+           pairing_run_step(&quick->run, ENTRY_KINDS >> kind & 1, quick->functions[number] - 1, time + quick->shift);
+}
+
 // Returns the first record that it leaves to pair_slowly().
 static const struct xray_record *pair_quickly(struct xray_source *self, const struct xray_record *record,
                                               const struct xray_record *end)
 {
-    enum { ENTRY_KINDS = 1 << XRAY_ENTER | 1 << XRAY_ENTER_ARGUMENTS };
-    const function_id *functions = self->reader->low_functions.items;
-    size_t function_count = self->reader->low_functions.count;
-    uint64_t shift = self->shift;
-    struct pairing_run run = pairing_run_begin(&self->pairing, (size_t)(end - record));
-    for (; record < end; record++) {
-        uint32_t number = (uint32_t)record->function;
-        if (UNLIKELY(number >= function_count || !functions[number] || record->note || xray_is_event(record->kind)) ||
-            !pairing_run_step(&run, ENTRY_KINDS >> record->kind & 1, functions[number] - 1, record->time + shift))
-            break;
-    }
-    pairing_run_end(&self->pairing, run);
+    struct quick_run quick = begin_quickly(self, (size_t)(end - record));
+    while (record < end && LIKELY(!record->note && !xray_is_event(record->kind)) &&
+           step_quickly(&quick, (uint32_t)record->function, record->kind, record->time))
+        record++;
+    pairing_run_end(&self->pairing, quick.run);
     return record;
+}
+
+// The same straight from the bytes of a basic log, which saves a third of the time.
+static struct error *pair_raw(struct xray_source *self)
+{
+    struct cursor in;
+    TRY(xray_scanner_peek(&self->scanner, &in));
+    const struct xray_basic_record *first = (const void *)in.at, *record = first;
+    size_t count = MIN(cursor_left(&in) / sizeof(*record), 2 * XRAY_BATCH_SIZE + 1);
+    // Whether a record has arguments shows only in the next one.
+    const struct xray_basic_record *end = first + count - (count > 0);
+    struct quick_run quick = begin_quickly(self, count);
+    uint32_t tid = self->scanner.thread->tid;
+    while (record < end && LIKELY(!((record->type | record[1].type) | (record->tid ^ tid))) &&
+           step_quickly(&quick, (uint32_t)record->function, record->kind & XRAY_ENTER_ARGUMENTS, record->time))
+        record++;
+    pairing_run_end(&self->pairing, quick.run);
+    self->scanner.rest.offset += (size_t)(record - first) * sizeof(*record);
+    return NULL;
 }
 
 static struct error *pair_batch(struct xray_source *self)
@@ -94,9 +128,6 @@ static struct error *pair_batch(struct xray_source *self)
             break;
         TRY(pair_slowly(self, record));
     }
-    if (pairing_depth(&self->pairing) > PAIRING_DEPTH_LIMIT)
-        return error_new("%s: the calls of thread %u nest more than %d deep", self->recording->path,
-                         self->scanner.thread->tid, PAIRING_DEPTH_LIMIT);
     return NULL;
 }
 
@@ -105,6 +136,11 @@ static struct error *read_calls(struct call_source *source, struct call_batch *o
     struct xray_source *self = (struct xray_source *)source;
     struct call_buffer *buffer = &self->pairing.out;
     call_buffer_clear(buffer);
+    if (pairing_depth(&self->pairing) > PAIRING_DEPTH_LIMIT)
+        return error_new("%s: the calls of thread %u nest more than %d deep", self->recording->path,
+                         self->scanner.thread->tid, PAIRING_DEPTH_LIMIT);
+    if (self->reader->log.is_raw && !self->reader->wants_cpus && !self->error)
+        TRY(pair_raw(self));
     while (!buffer->events.count) {
         TRY(MOVE(self->error));
         TRY(xray_scanner_next(&self->scanner));

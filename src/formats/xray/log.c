@@ -71,19 +71,31 @@ struct xray_scanner xray_scanner_over(const struct xray_log *log, const struct x
     return (struct xray_scanner){.log = log, .thread = thread, .window = {log->recording->path, log->descriptor}};
 }
 
+static bool has_more(struct xray_scanner *scanner)
+{
+    while (scanner->rest.offset >= scanner->rest.end) {
+        if (scanner->next_extent == scanner->thread->extents.count)
+            return false;
+        scanner->rest = scanner->thread->extents.items[scanner->next_extent++];
+        scanner->window.end = scanner->rest.end;
+    }
+    return true;
+}
+
 struct error *xray_scanner_next(struct xray_scanner *scanner)
 {
     xray_batch_clear(&scanner->batch);
-    while (!scanner->batch.records.count) {
-        if (scanner->rest.offset >= scanner->rest.end) {
-            if (scanner->next_extent == scanner->thread->extents.count)
-                break;
-            scanner->rest = scanner->thread->extents.items[scanner->next_extent++];
-            scanner->window.end = scanner->rest.end;
-        }
+    while (!scanner->batch.records.count && has_more(scanner))
         TRY(scanner->log->decode(scanner));
-    }
     return NULL;
+}
+
+struct error *xray_scanner_peek(struct xray_scanner *scanner, struct cursor *out)
+{
+    *out = cursor_over(NULL, 0);
+    if (!has_more(scanner))
+        return NULL;
+    return file_window_at(&scanner->window, scanner->rest.offset, 2 * sizeof(struct xray_basic_record), out);
 }
 
 void xray_scanner_fini(struct xray_scanner *scanner)

@@ -16,6 +16,7 @@ struct xray_log {
     struct recording *recording; // has its path, and gets its warnings
     struct xray_header header;
     bool is_yaml;
+    bool is_raw;    // its extents hold xray_basic_records
     int descriptor; // of the log, or of its spool
     xray_decoder *decode;
     struct xray_survey survey; // once the log is open, its threads are sorted by id
@@ -39,6 +40,8 @@ struct xray_scanner {
 struct xray_scanner xray_scanner_over(const struct xray_log *log, const struct xray_thread *thread);
 // Replaces the batch. An empty one means the end.
 MUST_CHECK struct error *xray_scanner_next(struct xray_scanner *scanner);
+// For a raw log: some of the bytes that come next. To take records from there, add their size to `rest.offset`.
+MUST_CHECK struct error *xray_scanner_peek(struct xray_scanner *scanner, struct cursor *out);
 void xray_scanner_fini(struct xray_scanner *scanner);
 SCOPE_FINISHES(xray_scanner)
 

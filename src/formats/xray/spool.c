@@ -77,6 +77,7 @@ struct error *xray_spool_finish(struct xray_spool *spool, struct xray_log *log)
     log->descriptor = spool->descriptor;
     log->survey = spool->survey;
     log->decode = decode;
+    log->is_raw = false;
     spool->descriptor = old.descriptor;
     spool->survey = old.survey;
     return NULL;
