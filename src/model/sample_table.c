@@ -59,6 +59,28 @@ static uint32_t context_of(struct sample_table *table, const struct sample *samp
     return label->context;
 }
 
+// The layout has LLVM's spelling of C++ names: `>>` for `> >`, and `(.part.0.cold)` for each `[clone .part.0]`.
+static uint32_t add_name(struct sample_table *table, const char *name)
+{
+    static const char clone[] = " [clone ";
+    if (!strstr(name, "> >") && !strstr(name, clone))
+        return interner_add(&table->texts, name);
+    SCOPED(memory) char *copy = NEW_ARRAY(char, strlen(name) + 1);
+    char *out = copy;
+    for (const char *at = name; *at;) {
+        if (text_starts_with(at, clone) && strchr(at, ']')) {
+            out = at > name && at[-1] == ']' ? out - 1 : stpcpy(out, " (");
+            at += strlen(clone);
+            out = stpcpy(mempcpy(out, at, strcspn(at, "]")), ")");
+            at = strchr(at, ']') + 1;
+        } else {
+            *out++ = *at;
+            at += text_starts_with(at, "> >") ? 2 : 1;
+        }
+    }
+    return interner_add(&table->texts, copy);
+}
+
 static void name_place(struct sample_table *table, const struct place *place, struct place_label *label)
 {
     struct catalog *catalog = &table->samples->recording->catalog;
@@ -66,9 +88,9 @@ static void name_place(struct sample_table *table, const struct place *place, st
     if (!*dso)
         *dso = add_text(table, catalog->modules.items[place->module].path);
     if (!*symbol)
-        *symbol = interner_add(&table->texts, place->is_named || !table->options.hides_addresses
-                                                  ? catalog_name(catalog, place->function)
-                                                  : "unknown");
+        *symbol =
+            add_name(table, place->is_named || !table->options.hides_addresses ? catalog_name(catalog, place->function)
+                                                                               : "unknown");
     label->dso = *dso;
     label->symbol = *symbol;
     if (table->options.keys & 1U << KEY_SRCLINE) {

@@ -1,4 +1,5 @@
 // The slots that the loader fills with the addresses of functions, and where it finds those, in x86-64 files.
+// imports_read() also knows the slots of an arm64 file's PLT.
 #pragma once
 
 #include "symbols/elf_file.h"

@@ -96,21 +96,11 @@ static inline const struct frame_rule *rule_at(struct unwinder *unwinder, const 
     return &unwinder->rules.list.items[entry->value];
 }
 
-// Leaves `out` alone if the copy lacks the word.
-static inline bool read_stack(const struct stack_copy *stack, uint64_t address, uint64_t *out)
-{
-    uint64_t offset = address - stack->start;
-    if (UNLIKELY(offset >= stack->size || stack->size - offset < WORD))
-        return false;
-    memcpy(out, stack->bytes + offset, WORD);
-    return true;
-}
-
 static inline uint64_t load(struct step *step, uint64_t address)
 {
     enum { STACK_LIMIT = 1 << 30 };
     uint64_t word = 0;
-    if (UNLIKELY(!read_stack(step->stack, address, &word))) {
+    if (UNLIKELY(!stack_copy_read(step->stack, address, &word))) {
         step->is_beyond = !step->has_failed && address - step->stack->start < STACK_LIMIT;
         step->has_failed = true;
     }
@@ -197,7 +187,7 @@ static inline void step_plainly(struct step *step, const struct frame_rule *rule
     step->caller = load(step, step->slot);
     for (size_t i = 0; !step->has_failed && i < rule->saved_count; i++) {
         const struct value_rule *saved = &step->unwinder->rules.saved.items[rule->first_saved + i];
-        read_stack(step->stack, step->frame + (uint64_t)saved->offset, &state->registers[saved->target]);
+        stack_copy_read(step->stack, step->frame + (uint64_t)saved->offset, &state->registers[saved->target]);
     }
 }
 
@@ -217,7 +207,7 @@ static void step_by_rule(struct step *step, const struct frame_rule *rule, struc
         struct step trial = *step;
         uint64_t value = locate(&trial, saved);
         if (!trial.has_failed && saved->is_stored)
-            read_stack(step->stack, value, &next.registers[saved->target]);
+            stack_copy_read(step->stack, value, &next.registers[saved->target]);
         else if (!trial.has_failed)
             next.registers[saved->target] = value;
     }
@@ -252,7 +242,7 @@ static bool step_out_of_stub(struct unwinder *unwinder, struct step *step, const
     if (unwinder->machine->elf_machine == EM_X86_64) {
         step->slot = top;
         step->frame = top + WORD;
-        return read_stack(step->stack, top, &step->caller) && follows_x86_64_call(unwinder, space, step->caller);
+        return stack_copy_read(step->stack, top, &step->caller) && follows_x86_64_call(unwinder, space, step->caller);
     }
     const struct symbol *symbol = dsos_symbol(unwinder->dsos, mapping, state->pc, &into);
     step->frame = top;
@@ -302,6 +292,9 @@ enum unwind_end unwind(struct unwinder *unwinder, const struct address_space *sp
         // A handler may run on a stack of its own. Otherwise a caller's frame lies higher.
         if (UNLIKELY(!is_signal && step.frame + state->was_interrupted <= old_top))
             return UNWIND_LOST;
+        // No call precedes the code that returns from a signal: the kernel made up that return address.
+        if (UNLIKELY(is_signal && !state->was_interrupted && out->callers.count))
+            *vector_last(&out->callers) = state->pc + 1;
         *top = step.frame;
         state->pc = step.caller & machine->address_mask;
         state->was_interrupted = is_signal;

@@ -20,6 +20,16 @@ struct stack_copy {
     size_t size;
 };
 
+// Leaves `out` alone if the copy lacks the word.
+static inline bool stack_copy_read(const struct stack_copy *stack, uint64_t address, uint64_t *out)
+{
+    uint64_t offset = address - stack->start;
+    if (UNLIKELY(offset >= stack->size || stack->size - offset < sizeof(*out)))
+        return false;
+    memcpy(out, stack->bytes + offset, sizeof(*out));
+    return true;
+}
+
 enum unwind_end {
     UNWIND_WHOLE, // it reached the outermost frame
     UNWIND_CUT,   // the stack goes on beyond the copy

@@ -138,6 +138,8 @@ void info_print(struct recording *recording, const struct info_options *options,
     print_title("process information", out);
     print_task_list(recording, out);
     print_facts(recording, FACT_PROCESS, out);
+    if (recording->samples)
+        return;
     output_text(out, "#\n");
     print_title("traced functions", out);
     print_modules(&recording->catalog, out);

@@ -83,9 +83,6 @@ bool perf_sample_unwind(struct unwinder *unwinder, enum unwind_machine machine, 
     *end = UNWIND_LOST;
     if (sample->register_abi == PERF_SAMPLE_REGS_ABI_64)
         *end = unwind(unwinder, space, &(struct stack_copy){top, sample->stack, sample->stack_size}, state, out);
-    // A copy with room to spare ended where the stack does.
-    if (*end == UNWIND_CUT && sample->stack_size < sample->stack_room)
-        *end = UNWIND_LOST;
     return true;
 }
 
@@ -119,7 +116,8 @@ bool chain_read(struct chain_reader *reader, const struct address_space *user, c
 {
     chain_read_place(reader, user, sample, stream);
     bool has_call_branches = sample->branch_count && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
-    if (LIKELY(!sample->stack_size && !has_call_branches))
+    bool has_stack = sample->registers && (attr->sample_type & PERF_SAMPLE_STACK_USER);
+    if (LIKELY(!has_stack && !has_call_branches))
         return read_recorded(reader, user, sample, stream);
     struct perf_sample inner = *sample;
     inner.chain_count = kernel_part(sample);

@@ -103,7 +103,6 @@ static void take_user_state(struct cursor *in, const struct perf_event_attr *att
         out->stack = take_array(in, room, 1);
         uint64_t filled = cursor_u64(in);
         out->stack_size = (uint32_t)MIN(filled, room);
-        out->stack_room = (uint32_t)room;
     }
 }
 
@@ -128,7 +127,7 @@ bool perf_sample_parse(const struct perf_event *event, const struct perf_record 
     uint64_t depth = take_word_if(&in, type & PERF_SAMPLE_CALLCHAIN);
     out->chain = take_array(&in, depth, WORD);
     out->chain_count = (uint32_t)depth;
-    out->branch_count = out->stack_size = out->stack_room = out->register_abi = 0;
+    out->branch_count = out->stack_size = out->register_abi = 0;
     out->branches = out->registers = out->stack = NULL;
     if (type & PERF_SAMPLE_RAW)
         cursor_take(&in, cursor_u32(&in));

@@ -96,6 +96,14 @@ static inline struct cursor perf_record_body(const struct perf_record *record)
     return (struct cursor){.at = record->bytes + RECORD_HEADER_SIZE, .end = record->bytes + record->size};
 }
 
+// How many samples the record says were lost; zero for most types.
+static inline uint64_t perf_record_losses(const struct perf_record *record)
+{
+    struct cursor body = perf_record_body(record);
+    cursor_take(&body, record->type == PERF_RECORD_LOST ? sizeof(uint64_t) : 0);
+    return record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES ? cursor_u64(&body) : 0;
+}
+
 // ---- Samples ----
 
 struct perf_branch {
@@ -109,7 +117,7 @@ struct perf_sample {
     int32_t pid, tid; // -1 if not recorded
     uint32_t cpu;
     uint32_t mode; // PERF_RECORD_MISC_KERNEL, _USER and so on
-    uint32_t chain_count, branch_count, stack_size, stack_room, register_abi;
+    uint32_t chain_count, branch_count, stack_size, register_abi;
     const uint8_t *chain;     // words, innermost first, with PERF_CONTEXT_ marks among them
     const uint8_t *branches;  // newest first: see perf_sample_branch()
     const uint8_t *registers; // a word for each bit of sample_regs_user; NULL if there are none

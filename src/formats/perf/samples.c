@@ -186,11 +186,7 @@ static bool add_sample(struct pass *pass, const struct perf_record *record)
 
 static bool add_other(struct pass *pass, const struct perf_record *record)
 {
-    struct cursor body = perf_record_body(record);
-    if (record->type == PERF_RECORD_LOST && !cursor_take(&body, sizeof(uint64_t)).failed)
-        pass->lost_records += cursor_u64(&body);
-    if (record->type == PERF_RECORD_LOST_SAMPLES)
-        pass->lost_samples += cursor_u64(&body);
+    *(record->type == PERF_RECORD_LOST ? &pass->lost_records : &pass->lost_samples) += perf_record_losses(record);
     return perf_processes_apply(&pass->processes, record);
 }
 
@@ -221,7 +217,7 @@ static void warn_of_stacks(const struct pass *pass)
     const struct perf_samples *self = pass->self;
     const uint64_t *ends = self->chains.stack_ends;
     uint64_t cut = strtoull(perf_file_meta(self->file, "cut_stacks"), NULL, 10);
-    if (cut && pass->stream->detail == SAMPLE_CHAIN)
+    if (cut * 200 > pass->count && pass->stream->detail == SAMPLE_CHAIN)
         warn(self, "%" PRIu64 " stacks (%.1f%%) lack their outer callers, as the sampler said at the time", cut,
              share(cut, pass->count));
     if (ends[UNWIND_CUT])

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/output.h"
 
+#include <stdio.h>
 #include <sys/utsname.h>
 #include <zstd.h>
 
@@ -145,16 +146,18 @@ static void put_text(byte_vector *out, const char *text)
     vector_extend(out, out->count + padding);
 }
 
-void perf_writer_set_command_line(struct perf_writer *writer, char *const *words)
+static void describe_command(struct perf_writer *writer)
 {
     byte_vector *out = perf_writer_feature(writer, FEATURE_COMMAND_LINE);
+    FILE *words = fopen("/proc/self/cmdline", "re");
+    SCOPED(memory) char *word = NULL;
     uint32_t count = 0;
-    while (words[count])
-        count++;
-    out->count = 0;
     bytes_put_u32(out, count);
-    for (; *words; words++)
-        put_text(out, *words);
+    for (size_t room = 0; words && getdelim(&word, &room, '\0', words) > 0; count++)
+        put_text(out, word);
+    memcpy(out->items, &count, sizeof(count));
+    if (words)
+        fclose(words);
 }
 
 static void describe_machine(struct perf_writer *writer)
@@ -210,6 +213,7 @@ struct error *perf_writer_finish(struct perf_writer *writer, uint64_t *size)
 {
     TRY(perf_writer_flush(writer));
     writer->header.data.size = writer->size - writer->header.data.offset;
+    describe_command(writer);
     describe_machine(writer);
     describe_events(writer);
     TRY(write_features(writer));

@@ -19,7 +19,5 @@ MUST_CHECK struct error *perf_writer_flush(struct perf_writer *writer);
 
 // Append the feature's body to this.
 byte_vector *perf_writer_feature(struct perf_writer *writer, enum perf_feature feature);
-// `words` ends in NULL.
-void perf_writer_set_command_line(struct perf_writer *writer, char *const *words);
-// Adds the features that describe this machine and the events. `size` is the file's, and may be NULL.
+// Adds the features that describe this command, this machine and the events. `size` is the file's, and may be NULL.
 MUST_CHECK struct error *perf_writer_finish(struct perf_writer *writer, uint64_t *size);

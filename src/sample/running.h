@@ -1,0 +1,24 @@
+// What /proc tells of processes that were running before sampling began.
+#pragma once
+
+#include "formats/perf/records.h"
+
+typedef VECTOR(int32_t) pid_vector;
+
+// These append what there is; nothing for a process that has gone.
+void running_processes(pid_vector *out);
+void running_threads(int32_t pid, pid_vector *out);
+// The caller frees it.
+char *running_thread_name(int32_t pid, int32_t tid);
+
+struct running_maps {
+    char *text, *rest;
+    int32_t pid;
+};
+
+// Empty if we may not see them.
+struct running_maps running_maps_of(int32_t pid);
+// False at the end. The path lives as long as `maps`; there is no build id.
+bool running_maps_next(struct running_maps *maps, struct perf_mapping *out);
+void running_maps_fini(struct running_maps *maps);
+SCOPE_FINISHES(running_maps)

@@ -1,0 +1,41 @@
+// Makes a recording out of records in the kernel's form. It puts them in order, turns each copy of a stack into a call
+// chain, and at the end stores the symbols that were hit.
+#pragma once
+
+#include "formats/perf/records.h"
+#include "symbols/unwind.h"
+
+struct sample_sink_options {
+    const char *path; // see file_create_recording()
+    // As they were opened, with times of the monotonic clock. The file's have call chains in place of stacks.
+    const struct perf_events *events;
+    bool is_plain; // not compressed
+};
+
+struct sample_summary {
+    uint64_t samples, lost, joined, size;
+    uint64_t stack_ends[UNWIND_END_COUNT]; // of the stacks that were walked; joined ones are whole
+};
+
+struct sample_sink;
+
+// What the options point to must outlive the sink.
+MUST_CHECK struct error *sample_sink_create(const struct sample_sink_options *options, struct sample_sink **out);
+void sample_sink_destroy(struct sample_sink *sink);
+SCOPE_DESTROYS(sample_sink)
+
+// Announces the threads and maps of a process that is running already.
+void sample_sink_add_process(struct sample_sink *sink, int32_t pid);
+// One whole record, which is copied. One with a time of zero takes effect at once.
+void sample_sink_add(struct sample_sink *sink, const uint8_t *record);
+// Call it before each emptying of all the rings. True asks for the next round within a few milliseconds.
+bool sample_sink_begin_round(struct sample_sink *sink);
+MUST_CHECK struct error *sample_sink_end_round(struct sample_sink *sink);
+MUST_CHECK struct error *sample_sink_finish(struct sample_sink *sink, const struct notices *notices,
+                                            struct sample_summary *out);
+
+#if defined(__aarch64__)
+#define UNWIND_THIS_MACHINE UNWIND_ARM64
+#else
+#define UNWIND_THIS_MACHINE UNWIND_X86_64
+#endif
