@@ -2,7 +2,7 @@
 from pathlib import Path
 
 from bench.measure import table
-from bench.sampling import CHILDREN, DUKTAPE, FLAT, GRAPH, compare, interpreter, million, record, rounds_for
+from bench.sampling import CHILDREN, DUKTAPE, FLAT, GRAPH, compare, interpreter, million, record
 
 SCRIPT = """
 const words = Array.from({length: 20000}, (_, i) => (i * 7919 % 10007).toString(36));
@@ -19,7 +19,7 @@ def run(folder: Path) -> None:
     table("report", "perf 6.1")
     compare("Duktape", million(), [FLAT, CHILDREN, GRAPH])
     program = interpreter("without-frames")
-    stacks = record("dwarf.data", "--call-graph dwarf -F 4000 -m 2048", [program, rounds_for(program, 5)])
+    stacks = record("dwarf.data", "--call-graph dwarf -F 4000 -m 2048", [program, "12s"])
     compare("dwarf stacks", stacks, [CHILDREN, ("--inline", "--children --inline", "--children -g none --inline")], 1)
     compare("450 processes", record("build.data", "-g -F 10000", ["sh", "-c", BUILD]), [FLAT, CHILDREN, GRAPH])
     compare("node", record("node.data", "-g -F 10000", ["node", "--perf-basic-prof", "-e", SCRIPT]),

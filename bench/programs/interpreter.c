@@ -1,8 +1,10 @@
-// Runs a mixed script in Duktape, as many rounds as the argument says: deep and varied stacks from real code.
+// Runs a mixed script in Duktape, for so many rounds, or so many seconds as in 5s: deep and varied stacks from real
+// code.
 #include "duktape.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 static const char script[] =
     "function tree(n) { return n ? {left: tree(n - 1), right: tree(n - 1), name: 'n' + n} : null; }"
@@ -20,7 +22,9 @@ int main(int count, char **arguments)
     duk_context *context = duk_create_heap_default();
     duk_eval_string_noresult(context, script);
     double sum = 0;
-    for (int i = 0, rounds = count > 1 ? atoi(arguments[1]) : 1; i < rounds; i++) {
+    char *unit = "";
+    long limit = count > 1 ? strtol(arguments[1], &unit, 10) : 1;
+    for (int i = 0; *unit == 's' ? clock() < limit * CLOCKS_PER_SEC : i < limit; i++) {
         duk_get_global_string(context, "round");
         duk_push_int(context, i);
         duk_call(context, 1);

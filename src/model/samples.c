@@ -2,7 +2,7 @@
 
 #include "model/sample_calls.h"
 
-#include <inttypes.h>
+#include <limits.h>
 
 void sample_stream_flush(struct sample_stream *stream)
 {
@@ -89,7 +89,13 @@ uint32_t samples_module(struct samples *samples, const char *path, const char *b
 
 function_id samples_add_unnamed(struct samples *samples, uint32_t module, const char *path, uint64_t address)
 {
-    SCOPED(memory) char *name = memory_format("%s[+%" PRIx64 "]", basename(path), address);
+    // Without printf(), since a stripped program has a name for each address.
+    char name[NAME_MAX + sizeof("[+0123456789abcdef]")];
+    const char *file = basename(path);
+    char *at = stpcpy(mempcpy(name, file, strnlen(file, NAME_MAX)), "[+");
+    for (int shift = (63 - __builtin_clzll(address | 1)) & ~3; shift >= 0; shift -= 4)
+        *at++ = "0123456789abcdef"[address >> shift & 15];
+    stpcpy(at, "]");
     return catalog_add_function(&samples->recording->catalog,
                                 (struct function){.symbol = name, .module = module, .address = address});
 }

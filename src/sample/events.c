@@ -45,6 +45,15 @@ static struct error *parse_event(const char *text, struct perf_event_attr *attr,
     return NULL;
 }
 
+// How many times the usual rate it is, in powers of two up to eight.
+static size_t haste(const struct sampler_options *options)
+{
+    size_t factor = 1;
+    while (factor < 8 && options->frequency >= 2 * factor * USUAL_FREQUENCY)
+        factor *= 2;
+    return factor;
+}
+
 static void ask_for_stacks(const struct sampler_options *options, size_t ring_size, struct perf_event_attr *attr)
 {
     if (options->stacks != STACKS_NONE)
@@ -53,7 +62,7 @@ static void ask_for_stacks(const struct sampler_options *options, size_t ring_si
         attr->sample_max_stack = (uint16_t)MIN(setting("perf_event_max_stack"), UNWIND_DEPTH_LIMIT);
     if (options->stacks != STACKS_DWARF)
         return;
-    size_t fitting = MIN(MAX(ring_size / SAMPLES_IN_RING, LEAST_STACK_SIZE), STACK_COPY_LIMIT);
+    size_t fitting = MIN(MAX(ring_size / (SAMPLES_IN_RING * haste(options)), LEAST_STACK_SIZE), STACK_COPY_LIMIT);
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr->sample_regs_user = unwind_perf_registers(UNWIND_THIS_MACHINE);
     attr->sample_stack_user = options->stack_size ? options->stack_size : (uint32_t)fitting;
@@ -170,7 +179,8 @@ struct error *sampler_open(const struct sampler_options *options, const pid_vect
     if (options->frequency > (uint64_t)most)
         return error_new("-F: %" PRIu64 " is above kernel.perf_event_max_sample_rate, which is %ld", options->frequency,
                          most);
-    struct allowance allowance = {.ring_size = options->ring_size ? options->ring_size : USUAL_RING_SIZE};
+    struct allowance allowance = {.ring_size =
+                                      options->ring_size ? options->ring_size : USUAL_RING_SIZE * haste(options)};
     while (!options->ring_size && allowance.ring_size > LEAST_RING_SIZE &&
            allowance.ring_size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > ALL_RINGS_LIMIT)
         allowance.ring_size /= 2;

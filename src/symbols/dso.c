@@ -1,6 +1,7 @@
 #include "symbols/dso.h"
 
 #include "symbols/dso_search.h"
+#include "symbols/kernel_symbols.h"
 #include "symbols/plt.h"
 #include "symbols/symbol_lists.h"
 
@@ -44,6 +45,7 @@ void dsos_destroy(struct dsos *dsos)
     interner_fini(&dsos->indexed);
     string_pool_fini(&dsos->pool);
     free(dsos->kernel_text);
+    kernel_symbols_destroy(dsos->kernel_symbols);
     free(dsos);
 }
 
@@ -89,37 +91,6 @@ struct binary *dsos_binary(struct dsos *dsos, struct dso *dso)
     return dso->binary;
 }
 
-// Where the kernel's symbols have the recording's anchor; zero if that is not known.
-static uint64_t find_anchor(const struct dsos *dsos, const struct symbol_table *table)
-{
-    GElf_Shdr text;
-    const struct binary *vmlinux = dsos->kernel->binary;
-    if (!dsos->anchor)
-        return vmlinux && elf_file_section(vmlinux->file, ".text", &text) ? text.sh_addr : 0;
-    vector_each (symbol, &table->symbols)
-        if (strcmp(symbol->name, dsos->anchor) == 0)
-            return symbol->address;
-    return 0;
-}
-
-// The kernel lies elsewhere at each boot, so symbols from another time are shifted.
-static const struct symbol_table *kernel_symbols(struct dsos *dsos)
-{
-    struct dso *kernel = dsos->kernel;
-    struct binary *vmlinux = dsos_binary(dsos, kernel);
-    const struct symbol_table *table = vmlinux ? binary_symbols(vmlinux) : &kernel->listed;
-    if (kernel->has_read_listed)
-        return table;
-    kernel->has_read_listed = true;
-    if (!vmlinux && !dsos->kernel_text)
-        dsos->kernel_text = dso_search_kernel_text(dsos);
-    if (!vmlinux && dsos->kernel_text)
-        symbol_list_read_kernel(dsos->kernel_text, &kernel->listed);
-    uint64_t anchor = dsos->anchor_address ? find_anchor(dsos, table) : 0;
-    dsos->kernel_shift = anchor ? dsos->anchor_address - anchor : 0;
-    return table;
-}
-
 static uint64_t elf_address(const struct elf_file *file, const struct mapping *mapping, uint64_t address)
 {
     enum { PAGE_MASK = 4095 };
@@ -146,9 +117,7 @@ bool dsos_elf_address(struct dsos *dsos, const struct mapping *mapping, uint64_t
     const struct binary *binary = dsos_binary(dsos, dso);
     if (!binary || dso->kind == DSO_MODULE)
         return false;
-    if (dso->kind == DSO_KERNEL)
-        kernel_symbols(dsos);
-    *out = dso->kind == DSO_KERNEL ? address - dsos->kernel_shift
+    *out = dso->kind == DSO_KERNEL ? address - kernel_symbols_shift(dsos)
            : mapping->is_absolute  ? address
                                    : elf_address(binary->file, mapping, address);
     return true;
@@ -169,20 +138,6 @@ uint64_t dsos_file_address(struct dsos *dsos, const struct mapping *mapping, uin
     return dsos_elf_address(dsos, mapping, address, &in_file) ? in_file : into + mapping->offset;
 }
 
-// A symbol with no size reaches to the next.
-static const struct symbol *find_covering(const struct symbol_table *table, uint64_t address, uint64_t *into)
-{
-    const struct symbol *best = symbol_table_before(table, address);
-    if (!best)
-        return NULL;
-    const struct symbol *next = best, *end = table->symbols.items + table->symbols.count;
-    uint64_t size = 0;
-    for (; next < end && next->address == best->address; next++)
-        size = MAX(size, next->size);
-    *into = address - best->address;
-    return (size ? *into < size : next < end) ? best : NULL;
-}
-
 static bool share_section(const struct elf_file *file, uint64_t low, uint64_t high)
 {
     GElf_Shdr header;
@@ -198,38 +153,21 @@ static const struct symbol *find_in_file(struct dsos *dsos, struct dso *dso, uin
     if (!dso->has_read_listed)
         plt_read_symbols(dso->binary->file, &dsos->pool, &dso->listed);
     dso->has_read_listed = true;
-    const struct symbol *symbol = find_covering(&dso->listed, address, into);
-    symbol = symbol ? symbol : find_covering(binary_symbols(dso->binary), address, into);
+    const struct symbol *symbol = symbol_table_covering(&dso->listed, address, into);
+    symbol = symbol ? symbol : symbol_table_covering(binary_symbols(dso->binary), address, into);
     return symbol && (symbol->size || share_section(dso->binary->file, symbol->address, address)) ? symbol : NULL;
-}
-
-static const struct symbol *find_in_kernel(struct dsos *dsos, uint64_t address, uint64_t *into)
-{
-    const struct symbol *symbol = dsos->options.vmlinux ? NULL : find_covering(&dsos->kernel->stored, address, into);
-    if (symbol)
-        return symbol;
-    const struct symbol_table *table = kernel_symbols(dsos);
-    return find_covering(table, address - dsos->kernel_shift, into);
-}
-
-static const struct symbol *find_in_module(struct dsos *dsos, uint64_t address, uint64_t *into)
-{
-    const struct symbol *symbol = find_in_kernel(dsos, address, into);
-    // Modules do not move with the kernel, and its own file knows nothing of them.
-    bool is_foreign = dsos->kernel_shift || dsos->kernel->binary;
-    return is_foreign ? find_covering(&dsos->kernel->stored, address, into) : symbol;
 }
 
 const struct symbol *dsos_symbol(struct dsos *dsos, const struct mapping *mapping, uint64_t address, uint64_t *into)
 {
     struct dso *dso = mapping->dso;
     if (dso->kind == DSO_KERNEL)
-        return find_in_kernel(dsos, address, into);
-    const struct symbol *symbol = find_covering(&dso->stored, dsos_file_address(dsos, mapping, address), into);
+        return kernel_symbols_find(dsos, address, into);
+    const struct symbol *symbol = symbol_table_covering(&dso->stored, dsos_file_address(dsos, mapping, address), into);
     if (symbol)
         return symbol;
     if (dso->kind == DSO_MODULE)
-        return find_in_module(dsos, address, into);
+        return kernel_symbols_find(dsos, address, into);
     if (dso->kind == DSO_JIT) {
         // What was hit is stored, and a map file that is here now may be another process's.
         if (!dso->has_read_listed && !dso->is_stored) {
@@ -237,7 +175,7 @@ const struct symbol *dsos_symbol(struct dsos *dsos, const struct mapping *mappin
             symbol_list_read_jit(text, &dsos->pool, &dso->listed);
         }
         dso->has_read_listed = true;
-        return find_covering(&dso->listed, address, into);
+        return symbol_table_covering(&dso->listed, address, into);
     }
     uint64_t in_file = 0;
     return dsos_elf_address(dsos, mapping, address, &in_file) ? find_in_file(dsos, dso, in_file, into) : NULL;

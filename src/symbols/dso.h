@@ -39,7 +39,7 @@ struct dso {
     // The rest is private.
     bool has_sought_binary, has_read_listed;
     struct binary *binary;
-    struct symbol_table listed; // a JIT's map file, the kernel's list, or the slots of a PLT
+    struct symbol_table listed; // a JIT's map file, or the slots of a PLT
 };
 
 struct dsos {
@@ -60,7 +60,7 @@ struct dsos {
     // The rest is private.
     struct symbol_options options;
     struct interner keys;
-    uint64_t kernel_shift;
+    struct kernel_symbols *kernel_symbols;
     struct interner indexed;     // the build ids and file names in --symdir
     string_vector indexed_paths; // by their ids there
     bool has_index;

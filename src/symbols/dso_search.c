@@ -151,7 +151,7 @@ static void try_by_id(struct search *search)
     try_path(search, memory_format("/usr/lib/debug%s", search->dso->path), false);
 }
 
-static bool is_running_kernel(const struct dsos *dsos)
+bool dso_search_is_running_kernel(const struct dsos *dsos)
 {
     SCOPED(memory) char *running = this_kernel_build_id();
     const char *recorded = dsos->kernel->build_id;
@@ -176,7 +176,7 @@ static void try_kernel(struct search *search)
     if (!*search->dso->build_id || dsos->options.kallsyms || dsos->kernel_text)
         return;
     try_given(search);
-    if (!dsos->options.inlines && this_kernel_shows_addresses() && is_running_kernel(dsos))
+    if (!dsos->options.inlines && this_kernel_shows_addresses() && dso_search_is_running_kernel(dsos))
         return;
     try_by_id(search);
     for (size_t i = 0; dsos->release && i < COUNT_OF(places); i++)
@@ -196,7 +196,7 @@ static void try_program(struct search *search)
     if (*dso->build_id)
         try_by_id(search);
     // Every kernel has its own, so that another's is nothing to remark on.
-    if (!search->found && strcmp(dso->path, "[vdso]") == 0 && (*dso->build_id || is_running_kernel(dsos))) {
+    if (!search->found && strcmp(dso->path, "[vdso]") == 0 && (*dso->build_id || dso_search_is_running_kernel(dsos))) {
         consider(search, this_kernel_vdso(), true);
         free(MOVE(search->objection));
     }
@@ -222,14 +222,9 @@ struct binary *dso_search(struct dsos *dsos, const struct dso *dso)
     return binary;
 }
 
-char *dso_search_kernel_text(struct dsos *dsos)
+char *dso_search_cached_kernel_path(const struct dsos *dsos)
 {
-    if (dsos->options.kallsyms)
-        return file_text(dsos->options.kallsyms);
-    if (!dsos->kernel->is_stored && is_running_kernel(dsos) && this_kernel_shows_addresses())
-        return file_text("/proc/kallsyms");
-    SCOPED(memory) char *cached = cache_path(dsos, dsos->kernel->build_id, "/kallsyms");
-    return file_text(cached);
+    return cache_path(dsos, dsos->kernel->build_id, "/kallsyms");
 }
 
 char *dso_search_jit_text(const struct dsos *dsos, const struct dso *dso)

@@ -18,22 +18,58 @@ static char *take_hexadecimal(char *at, uint64_t *out)
     return at;
 }
 
+bool symbol_list_read_kernel_line(char *line, struct symbol *out)
+{
+    *out = (struct symbol){.type = STT_FUNC};
+    char *at = take_hexadecimal(line, &out->address);
+    if (!out->address || !*at || !strchr("TtWw", *at) || (at[1] != ' ' && at[1] != '\t'))
+        return false;
+    out->name = at + 1 + strspn(at + 1, " \t");
+    char *tab = strchr(out->name, '\t'); // before the name of a module
+    if (tab)
+        *tab = ' ';
+    return true;
+}
+
 void symbol_list_read_kernel(char *text, struct symbol_table *out)
 {
-    for (char *rest = text + text_mark_size(text); *rest;) {
-        struct symbol symbol = {.type = STT_FUNC};
-        char *at = take_hexadecimal(take_line(&rest), &symbol.address);
-        if (!symbol.address || !*at || !strchr("TtWw", *at) || at[1] != ' ')
-            continue;
-        symbol.name = at + 2;
-        char *tab = strchr(at, '\t'); // before the name of a module
-        if (tab)
-            *tab = ' ';
-        // The kernel lists the best of several names first.
-        symbol.rank = (uint32_t)out->symbols.count;
-        vector_push(&out->symbols, symbol);
-    }
+    struct symbol symbol;
+    // The kernel lists the best of several names first.
+    for (char *rest = text + text_mark_size(text); *rest;)
+        if (symbol_list_read_kernel_line(take_line(&rest), &symbol)) {
+            symbol.rank = (uint32_t)out->symbols.count;
+            vector_push(&out->symbols, symbol);
+        }
     symbol_table_sort(out);
+}
+
+// The first line whose address is above the given one, or that is a module's. The text ends with a line's end.
+static const uint8_t *find_line_after(struct cursor text, uint64_t address)
+{
+    while (text.at < text.end) {
+        size_t half = cursor_left(&text) / 2;
+        const uint8_t *before = memrchr(text.at, '\n', half), *line = before ? before + 1 : text.at;
+        const uint8_t *end = rawmemchr(line, '\n');
+        uint64_t own = 0;
+        text_read_hexadecimal((const char *)line, &own);
+        if (own <= address && (end == line || end[-1] != ']'))
+            text.at = end + 1;
+        else
+            text.end = line;
+    }
+    return text.at;
+}
+
+struct cursor symbol_list_find_line(struct cursor text, uint64_t address)
+{
+    const uint8_t *after = cursor_left(&text) && text.end[-1] == '\n' ? find_line_after(text, address) : text.at;
+    uint64_t own = 0;
+    if (after == text.at || after == text.end || ((const char *)rawmemchr(after, '\n'))[-1] == ']')
+        return cursor_over(NULL, 0);
+    const uint8_t *before = memrchr(text.at, '\n', (size_t)(after - 1 - text.at));
+    text_read_hexadecimal((const char *)(before ? before + 1 : text.at), &own);
+    const uint8_t *line = own ? find_line_after((struct cursor){text.at, after}, own - 1) : after;
+    return line < after ? (struct cursor){line, rawmemchr(line, '\n')} : cursor_over(NULL, 0);
 }
 
 void symbol_list_read_jit(char *text, struct string_pool *names, struct symbol_table *out)

@@ -42,14 +42,48 @@ static int compare_symbols(const void *left, const void *right)
     return a->rank != b->rank ? COMPARE(a->rank, b->rank) : strcmp(a->name, b->name);
 }
 
+// A radix sort, several times as fast as qsort() on the hundred thousand symbols of a large program.
+static void sort_by_address(struct symbol_table *table)
+{
+    enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+    size_t count = table->symbols.count;
+    struct symbol *from = table->symbols.items, *to = NEW_ARRAY(struct symbol, count);
+    uint64_t varying = 0;
+    for (size_t i = 0; i < count; i++)
+        varying |= from[i].address ^ from->address;
+    while (varying) {
+        int shift = __builtin_ctzll(varying);
+        size_t places[DIGITS + 1] = {0};
+        for (size_t i = 0; i < count; i++)
+            places[(from[i].address >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[places[(from[i].address >> shift) % DIGITS]++] = from[i];
+        struct symbol *sorted = to;
+        to = from;
+        from = sorted;
+        varying &= ~((uint64_t)(DIGITS - 1) << shift);
+    }
+    free(to);
+    table->symbols.items = from;
+    table->symbols.capacity = count;
+}
+
 void symbol_table_sort(struct symbol_table *table)
 {
-    size_t sorted = 1;
-    const struct symbol *symbols = table->symbols.items;
-    while (sorted < table->symbols.count && compare_symbols(&symbols[sorted - 1], &symbols[sorted]) <= 0)
+    size_t sorted = 1, count = table->symbols.count;
+    while (sorted < count && table->symbols.items[sorted - 1].address <= table->symbols.items[sorted].address)
         sorted++;
-    if (sorted < table->symbols.count)
-        vector_sort(&table->symbols, compare_symbols);
+    if (sorted < count)
+        sort_by_address(table);
+    struct symbol *symbols = table->symbols.items;
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && symbols[end].address == symbols[first].address)
+            end++;
+        if (end - first > 1)
+            qsort(symbols + first, end - first, sizeof(*symbols), compare_symbols);
+    }
 }
 
 void symbol_table_init(struct symbol_table *table, const struct elf_file *file, const struct elf_file *debug)
@@ -77,4 +111,17 @@ const struct symbol *symbol_table_before(const struct symbol_table *table, uint6
     while (symbol > table->symbols.items && symbol[-1].address == symbol->address)
         symbol--;
     return symbol;
+}
+
+const struct symbol *symbol_table_covering(const struct symbol_table *table, uint64_t address, uint64_t *into)
+{
+    const struct symbol *best = symbol_table_before(table, address);
+    if (!best)
+        return NULL;
+    const struct symbol *next = best, *end = table->symbols.items + table->symbols.count;
+    uint64_t size = 0;
+    for (; next < end && next->address == best->address; next++)
+        size = MAX(size, next->size);
+    *into = address - best->address;
+    return (size ? *into < size : next < end) ? best : NULL;
 }

@@ -24,3 +24,5 @@ SCOPE_FINISHES(symbol_table)
 
 // The best name of the last address at or before `address`, whatever its size; NULL if there is none.
 const struct symbol *symbol_table_before(const struct symbol_table *table, uint64_t address);
+// The same if it covers `address`, which lies `into` it; else NULL. A symbol with no size reaches to the next.
+const struct symbol *symbol_table_covering(const struct symbol_table *table, uint64_t address, uint64_t *into);

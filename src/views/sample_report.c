@@ -20,10 +20,12 @@ struct report {
     struct sample_table table;
     struct sample_trees *trees; // NULL without -g
     struct sample_columns columns;
+    VECTOR(uint64_t) values; // of each row's keys: numbers that sort unsigned, or where its texts are
 };
 
 static void report_fini(struct report *report)
 {
+    vector_fini(&report->values);
     sample_columns_fini(&report->columns);
     sample_trees_destroy(report->trees);
     sample_table_fini(&report->table);
@@ -139,17 +141,24 @@ static int compare_rows(const void *left, const void *right, void *context)
     if (a->is_repeated != b->is_repeated || a->self != b->self)
         return a->is_repeated != b->is_repeated ? a->is_repeated - b->is_repeated : COMPARE(b->self, a->self);
     const struct report *report = context;
-    const struct sample_table *table = &report->table;
+    size_t count = report->keys.count;
+    const uint64_t *x = report->values.items + a->row * count, *y = report->values.items + b->row * count;
+    for (size_t i = 0; i < count; i++)
+        if (x[i] != y[i])
+            return sample_key_is_number(report->keys.list[i]) ? COMPARE(x[i], y[i])
+                                                              : strcmp((const char *)x[i], (const char *)y[i]);
+    return 0;
+}
+
+static void add_values(struct report *report, const struct sample_row *row)
+{
     for (size_t i = 0; i < report->keys.count; i++) {
         enum sample_key key = report->keys.list[i];
-        uint64_t x = sample_table_value(table, &table->rows.items[a->row], key);
-        uint64_t y = sample_table_value(table, &table->rows.items[b->row], key);
-        if (x != y && sample_key_is_number(key))
-            return key == KEY_ADDRESS ? COMPARE(x, y) : COMPARE((int64_t)x, (int64_t)y);
-        if (x != y)
-            return strcmp(table->texts.strings.items[x], table->texts.strings.items[y]);
+        uint64_t value = sample_table_value(&report->table, row, key);
+        vector_push(&report->values, !sample_key_is_number(key) ? (uintptr_t)report->table.texts.strings.items[value]
+                                     : key == KEY_ADDRESS       ? value
+                                                                : value + 1); // a thread of -1 comes first
     }
-    return 0;
 }
 
 static void rank_rows(struct report *report, ranked_vector *out)
@@ -157,6 +166,7 @@ static void rank_rows(struct report *report, ranked_vector *out)
     const struct sample_table *table = &report->table;
     for (uint32_t id = 0; id < table->rows.count; id++) {
         const struct sample_row *row = &table->rows.items[id];
+        add_values(report, row);
         uint64_t first = table->options.shows_children ? row->children : row->self;
         if (row->is_hidden || first < report->least_weight || (!table->options.shows_children && !row->count) ||
             100.0 * (double)first < report->least_percent * (double)table->totals.items[row->event].weight)

@@ -73,6 +73,9 @@ bool perf_sample_unwind(struct unwinder *unwinder, enum unwind_machine machine, 
                         const struct perf_event_attr *attr, const struct perf_sample *sample,
                         struct unwind_state *state, struct unwind_result *out, enum unwind_end *end)
 {
+    enum { LINE = 64, USUAL_DEPTH = 2048 };
+    for (size_t at = 0; at < MIN(sample->stack_size, USUAL_DEPTH); at += LINE)
+        __builtin_prefetch(sample->stack + at);
     out->callers.count = out->slots.count = 0;
     uint64_t top =
         sample->registers ? unwind_state_from_perf(machine, attr->sample_regs_user, sample->registers, state) : 0;

@@ -33,7 +33,7 @@ static const uint8_t *copy(struct perf_order *order, const struct perf_record *r
 
 static inline bool precedes(const struct order_run *a, const struct order_run *b)
 {
-    return a->time != b->time ? a->time < b->time : a->sequence < b->sequence;
+    return a->first.time != b->first.time ? a->first.time < b->first.time : a->sequence < b->sequence;
 }
 
 static inline void swap(struct order_run *a, struct order_run *b)
@@ -45,7 +45,7 @@ static inline void swap(struct order_run *a, struct order_run *b)
 
 static void close_run(struct perf_order *order)
 {
-    if (!order->open.at)
+    if (!order->open.end)
         return;
     vector_push(&order->heap, order->open);
     struct order_run *runs = order->heap.items;
@@ -70,7 +70,8 @@ void perf_order_add(struct perf_order *order, const struct perf_record *record, 
     const uint8_t *bytes = copied ? copy(order, record) : record->bytes;
     if (UNLIKELY(bytes != order->open.end || record->time < order->open_time)) {
         close_run(order);
-        order->open = (struct order_run){bytes, bytes, record->time, order->sequence++, copied ? order->filling : NULL};
+        order->open = (struct order_run){*record, bytes, order->sequence++, copied ? order->filling : NULL};
+        order->open.first.bytes = bytes;
         if (copied)
             order->filling->users++;
     }
@@ -97,15 +98,14 @@ bool perf_order_next(struct perf_order *order, struct perf_record *out)
     if (UNLIKELY(order->spent))
         release(order, MOVE(order->spent));
     struct order_run *run = order->heap.items;
-    if (!order->heap.count || run->time > order->limit)
+    if (!order->heap.count || run->first.time > order->limit)
         return false;
-    *out = perf_record_at(run->at);
-    perf_record_identify(out, order->events);
-    run->at += out->size;
-    if (LIKELY(run->at < run->end)) {
-        struct perf_record next = perf_record_at(run->at);
-        perf_record_identify(&next, order->events);
-        run->time = next.time;
+    *out = run->first;
+    const uint8_t *next = out->bytes + out->size;
+    if (LIKELY(next < run->end)) {
+        run->first = perf_record_at(next);
+        perf_record_identify(&run->first, order->events);
+        perf_record_prefetch(&run->first, 4);
     } else {
         order->spent = run->block;
         *run = order->heap.items[--order->heap.count];

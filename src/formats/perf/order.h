@@ -7,8 +7,8 @@
 struct order_block;
 
 struct order_run {
-    const uint8_t *at, *end;
-    uint64_t time;             // of the record at `at`
+    struct perf_record first;
+    const uint8_t *end;
     uint64_t sequence;         // keeps equal times in the order of their arrival
     struct order_block *block; // that holds it, if it is a copy
 };

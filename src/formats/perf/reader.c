@@ -177,6 +177,7 @@ static struct error *scan(struct perf_reader *reader, struct perf_record *out)
             out->size = 0;
             return end_records(reader);
         }
+        perf_record_prefetch(out, 16);
         touch(reader, is_unpacked ? 0 : out->size);
         if (UNLIKELY(out->type >= RECORD_ATTRIBUTES))
             TRY(unwrap(reader, out, &is_spent));
