@@ -36,6 +36,9 @@ bool code_decode(struct code_view code, uint64_t address, struct instruction *ou
 // Whether the load at `address`, inside `function`, fetches a pointer that is then called and used for nothing else.
 bool code_load_is_only_called(struct code_view function, uint64_t address);
 
+// What the C library's start code at `entry` hands on as the main function; zero if that is not plain.
+uint64_t code_find_main(struct code_view code, uint64_t entry);
+
 // ---- Finding references without decoding ----
 
 enum reference_kind {

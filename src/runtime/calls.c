@@ -63,6 +63,15 @@ bool calls_enter(struct registers *registers, enum manner manner)
     return true;
 }
 
+void calls_watch_returns(struct registers *registers)
+{
+    if (is_thunk(registers->return_address) || is_thunk(registers->body) || gate_is_shut(stack_of(registers)))
+        return;
+    uint64_t thunk = thunk_find(registers->return_address, registers->body);
+    if (thunk || (thunk = thunk_create(registers->return_address, registers->body, hook_exit_full)))
+        registers->body = thunk + THUNK_FULL_ENTRY;
+}
+
 void runtime_enter(struct registers *registers)
 {
     if (site_of(registers->body)->role)

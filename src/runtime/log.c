@@ -10,7 +10,10 @@
 
 enum { NO_EPOCH = UINT32_MAX, SLOT_WAIT_ROUNDS = 20 };
 
-__thread struct thread thread = {.epoch = NO_EPOCH};
+// The quick hooks read a cursor before they find that they have no room.
+static struct slot no_slot;
+
+__thread struct thread thread = {.quick_slot = &no_slot, .epoch = NO_EPOCH};
 
 _Static_assert(offsetof(struct thread, quick_slot) == THREAD_SLOT &&
                    offsetof(struct thread, quick_limit) == THREAD_LIMIT &&
@@ -38,7 +41,9 @@ bool log_is_on(void)
 
 bool log_start(void)
 {
-    process.rseq_section = __rseq_offset + (int64_t)offsetof(struct rseq, rseq_cs);
+    // The hooks store to this place before they know whether the thread has restartable sequences.
+    process.rseq_section = __rseq_size ? __rseq_offset + (int64_t)offsetof(struct rseq, rseq_cs)
+                                       : (char *)&thread.no_rseq_section - (char *)__builtin_thread_pointer();
     process.untimed_step = process.arena->skips_exit_times;
     return SYSCALL(madvise, &image, sizeof(image), MADV_WIPEONFORK) == 0 && log_is_on();
 }

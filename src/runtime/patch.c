@@ -86,8 +86,13 @@ static void apply_edits(const struct edit *edits, size_t count, uint64_t bias, u
 
 static bool protect_code(const struct plan *plan, uint64_t bias, int protection)
 {
-    uint64_t start = page_of(bias + plan->code_start);
-    return SYSCALL(mprotect, start, bias + plan->code_end - start, protection) == 0;
+    bool is_done = true;
+    for (const struct address_range *part = plan->code_parts; part < plan->code_parts + CODE_PART_LIMIT && part->size;
+         part++) {
+        uint64_t start = page_of(bias + part->start);
+        is_done &= SYSCALL(mprotect, start, bias + part->start + part->size - start, protection) == 0;
+    }
+    return is_done;
 }
 
 uint64_t patch_module(const struct plan *plan, uint64_t bias, uint64_t area)

@@ -81,6 +81,8 @@ struct module_place {
     uint64_t is_executable;
 };
 
+enum { CODE_PART_LIMIT = 4 };
+
 // How to patch one module, in the addresses of its file. The segment holds the edits, the uint32_t offsets of the
 // area's 32-bit distances into the module, the uint32_t offsets of its 64-bit offsets within itself, and the area.
 struct plan {
@@ -91,6 +93,7 @@ struct plan {
     uint64_t area_address;        // where the distances assume the stub area to be
     uint64_t module_start, module_end;
     uint64_t code_start, code_end;
+    struct address_range code_parts[CODE_PART_LIMIT]; // there may be holes between them
     uint32_t edit_count, distance_count, pointer_count, area_size;
     uint32_t hooked_offset, hooked_capacity; // in the area; a power of two, or zero
 };
@@ -191,6 +194,7 @@ enum role {
     ROLE_BACKTRACE,
     ROLE_SETJMP,
     ROLE_LONGJMP,
+    ROLE_FORCED_UNWIND,
     ROLE_SWITCH,
     ROLE_MAKECONTEXT,
     ROLE_MAKE_FCONTEXT,
@@ -202,6 +206,9 @@ enum role {
     ROLE_FEXECVE,
     ROLE_EXIT,
     ROLE_PRCTL,
+    ROLE_GETRLIMIT,
+    ROLE_SETRLIMIT,
+    ROLE_PRLIMIT,
     ROLE_COUNT,
 };
 

@@ -57,6 +57,13 @@ static void long_jump(struct registers *registers)
     log_mark(MARK_JUMP, target - sizeof(uint64_t), NULL, 0);
 }
 
+// It may stop short of the last thunk that it leaves behind.
+static void unwind_by_force(struct registers *registers)
+{
+    (void)registers;
+    gate_open();
+}
+
 static void switch_context(struct registers *registers)
 {
     thread.saved_count = 0;
@@ -153,6 +160,27 @@ static int fexecve_traced(uint64_t file, uint64_t argv, uint64_t environment, lo
     return environment_exec(original, (uint64_t[5]){file, argv, environment}, (int)file, "", 2);
 }
 
+static int getrlimit_traced(int resource, struct rlimit *limit, long c, long d, long e,
+                            int (*original)(int, struct rlimit *))
+{
+    (void)c, (void)d, (void)e;
+    return limits_change(0, resource, NULL, limit) ? 0 : original(resource, limit);
+}
+
+static int setrlimit_traced(int resource, struct rlimit *limit, long c, long d, long e,
+                            int (*original)(int, struct rlimit *))
+{
+    (void)c, (void)d, (void)e;
+    return limits_change(0, resource, limit, NULL) ? 0 : original(resource, limit);
+}
+
+static int prlimit_traced(int pid, int resource, struct rlimit *wanted, struct rlimit *old, long e,
+                          int (*original)(int, int, struct rlimit *, struct rlimit *))
+{
+    (void)e;
+    return limits_change(pid, resource, wanted, old) ? 0 : original(pid, resource, wanted, old);
+}
+
 static const struct {
     enum manner manner;
     void (*action)(struct registers *registers); // after the entry is logged
@@ -165,8 +193,10 @@ static const struct {
     [ROLE_READS_CALLER] = {WRAP_NOT, unwrap},
     [ROLE_DLSYM] = {WRAP_NOT, unwrap},
     [ROLE_BACKTRACE] = {WRAP_NOT, .replacement = backtrace_without_thunks},
-    [ROLE_SETJMP] = {WRAP_IN_PLACE},
+    // A thread that is cancelled or exits comes back to a setjmp by a longjmp that has no name.
+    [ROLE_SETJMP] = {WRAP_IN_PLACE, calls_watch_returns},
     [ROLE_LONGJMP] = {WRAP_NOT, long_jump},
+    [ROLE_FORCED_UNWIND] = {WRAP_NOT, unwind_by_force},
     [ROLE_SWITCH] = {WRAP_SAFELY, switch_context},
     [ROLE_MAKECONTEXT] = {WRAP_SAFELY, make_context},
     [ROLE_MAKE_FCONTEXT] = {WRAP_SAFELY, make_boost_context},
@@ -178,6 +208,9 @@ static const struct {
     [ROLE_FEXECVE] = {WRAP_NOT, .replacement = fexecve_traced},
     [ROLE_EXIT] = {WRAP_SAFELY, exit_process},
     [ROLE_PRCTL] = {WRAP_SAFELY, rename_thread},
+    [ROLE_GETRLIMIT] = {WRAP_NOT, .replacement = getrlimit_traced},
+    [ROLE_SETRLIMIT] = {WRAP_NOT, .replacement = setrlimit_traced},
+    [ROLE_PRLIMIT] = {WRAP_NOT, .replacement = prlimit_traced},
 };
 
 void roles_enter(struct registers *registers)

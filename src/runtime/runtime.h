@@ -7,6 +7,7 @@
 #include "arch/machine.h"
 #include "runtime/protocol.h"
 
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #pragma GCC visibility push(hidden)
@@ -39,7 +40,7 @@ struct thread {
 
     struct log log;
     bool has_gate, is_logging;
-    uint64_t fork;
+    uint64_t fork, no_rseq_section;
     struct {
         int32_t parent_pid; // not zero while a child may be running on this thread's memory
         uint64_t stack;
@@ -108,6 +109,7 @@ bool gate_is_shut(uint64_t stack);
 
 // ---- thunks.c ----
 
+void thunks_start(void);
 // Addresses of thunk code; zero for none.
 uint64_t thunk_find(uint64_t return_address, uint64_t body);
 uint64_t thunk_create(uint64_t return_address, uint64_t body, void (*exit_hook)(void));
@@ -130,12 +132,16 @@ enum manner {
 
 // Logs an entry. False if the call is about to come through its stub again, from a second frame.
 bool calls_enter(struct registers *registers, enum manner manner);
+// Has the call log its returns, though not its entry, unless it does already.
+void calls_watch_returns(struct registers *registers);
 void runtime_enter(struct registers *registers);
 void runtime_exit(struct registers *registers);
 
-// ---- roles.c, environment.c ----
+// ---- roles.c, limits.c, environment.c ----
 
 void roles_enter(struct registers *registers);
+// As prlimit. False if the call is none of our business, or fails.
+bool limits_change(int pid, int resource, const struct rlimit *wanted, struct rlimit *old);
 // Takes calltrie's entries out, and returns the session's. NULL if there is none.
 const char *environment_clean(char **environment);
 typedef int exec_function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);

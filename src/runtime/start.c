@@ -30,6 +30,7 @@ __attribute__((constructor)) static void start(int argument_count, char **argume
     if (!entry || string_length(entry) >= sizeof(session))
         return;
     copy_bytes(session, entry, string_length(entry));
+    thunks_start();
     process.session = session;
     process.arena = attach_arena(session);
     if (process.arena && log_start())

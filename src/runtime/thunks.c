@@ -58,6 +58,12 @@ uint64_t thunk_find(uint64_t return_address, uint64_t body)
     return 0;
 }
 
+// What is not writable does not count against the program's limit on data.
+void thunks_start(void)
+{
+    SYSCALL(mprotect, thunk_region, sizeof(thunk_region), PROT_READ);
+}
+
 // The code is made elsewhere and moved in: no page is ever both writable and executable, and threads that race to make
 // the same batch do no harm.
 static bool make_batch(uint32_t batch)
@@ -67,7 +73,8 @@ static bool make_batch(uint32_t batch)
         return false;
     for (size_t at = 0; at < BATCH_SIZE; at += THUNK_SIZE)
         copy_bytes(code + at, thunk_template, THUNK_SIZE);
-    if (SYSCALL(mprotect, code, BATCH_SIZE, PROT_READ | PROT_EXEC) < 0 ||
+    if (SYSCALL(mprotect, data_at((uint64_t)batch * BATCH_SIZE), BATCH_SIZE, PROT_READ | PROT_WRITE) < 0 ||
+        SYSCALL(mprotect, code, BATCH_SIZE, PROT_READ | PROT_EXEC) < 0 ||
         SYSCALL(mremap, code, BATCH_SIZE, BATCH_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED,
                 thunk_region + (size_t)batch * BATCH_SIZE) < 0) {
         SYSCALL(munmap, code, BATCH_SIZE);

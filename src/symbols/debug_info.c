@@ -129,6 +129,20 @@ struct source_place debug_info_line(struct debug_info *info, uint64_t address)
     return (struct source_place){dwarf_linesrc(row, NULL, NULL), (uint32_t)line, (uint32_t)column};
 }
 
+// dwarf_decl_file() of libdw 0.188 aborts on split units, and names no file for index 0, which DWARF 5 uses.
+static const char *declaring_file(Dwarf_Die *entry)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index = 0;
+    Dwarf_Die unit;
+    Dwarf_Files *files = NULL;
+    if (dwarf_formudata(dwarf_attr_integrate(entry, DW_AT_decl_file, &attribute), &index) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return NULL;
+    return dwarf_filesrc(files, index, NULL, NULL);
+}
+
 struct source_place debug_info_definition(struct debug_info *info, uint64_t address)
 {
     struct source_place place = debug_info_line(info, address);
@@ -136,7 +150,6 @@ struct source_place debug_info_definition(struct debug_info *info, uint64_t addr
     int line = 0;
     if (!debug_info_function(info, address, &function) || dwarf_decl_line(&function, &line) != 0)
         return place;
-    // This libdw names no file for index 0, which in DWARF 5 is the unit's own.
-    const char *file = dwarf_decl_file(&function);
+    const char *file = declaring_file(&function);
     return (struct source_place){file ? file : place.file, (uint32_t)line, 0};
 }

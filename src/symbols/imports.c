@@ -38,6 +38,8 @@ struct exports exports_of(const struct elf_file *file)
     exports.chains = table;
     exports.symbols = elf_file_at(file, elf_file_dynamic(file, DT_SYMTAB));
     exports.strings = elf_file_at(file, elf_file_dynamic(file, DT_STRTAB));
+    address = elf_file_dynamic(file, DT_VERSYM);
+    exports.versions = address ? elf_file_at(file, address) : cursor_over(NULL, 0);
     return exports;
 }
 
@@ -65,7 +67,9 @@ bool exports_find(const struct exports *exports, const char *name, Elf64_Sym *ou
         if ((link | 1) != (hash | 1) || !cursor_read(&symbol, out, sizeof(*out)) || out->st_shndx == SHN_UNDEF)
             continue;
         struct cursor own = from_offset(exports->strings, out->st_name);
-        if (strcmp(cursor_string(&own), name) == 0)
+        struct cursor version = from_offset(exports->versions, index * sizeof(Elf64_Versym));
+        bool is_hidden = cursor_unsigned(&version, sizeof(Elf64_Versym)) >> 15;
+        if (!is_hidden && strcmp(cursor_string(&own), name) == 0)
             return true;
     }
     return false;

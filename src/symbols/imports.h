@@ -16,9 +16,10 @@ void imports_read(const struct elf_file *file, import_vector *out);
 
 // A file's GNU hash table and the symbols that it leads to. All zeroes has no symbols.
 struct exports {
-    struct cursor buckets, chains, symbols, strings;
+    struct cursor buckets, chains, symbols, strings, versions;
     uint32_t first_symbol;
 };
 
 struct exports exports_of(const struct elf_file *file);
+// Of several versions, the one that new programs get.
 bool exports_find(const struct exports *exports, const char *name, Elf64_Sym *out);

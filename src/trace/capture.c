@@ -107,7 +107,7 @@ static void realise(const struct signature *signature, struct catalog *catalog, 
         out->has_pointers |= type->format == VALUE_POINTER;
     }
     types[signature->argument_count] = signature->result.type;
-    if (signature->has_result && signature->result.type.size)
+    if (signature->has_result)
         out->result_parts = capture_result_parts(&signature->result.type);
     catalog_set_types(catalog, id, types, signature->argument_count, signature->has_result);
     if (out->has_callsite)

@@ -3,22 +3,33 @@
 // Decoding that starts this far ahead of an instruction has fallen into step by then.
 enum { RUN_UP = 128, FUNCTION_ALIGNMENT = 16, DYNAMIC_RELR = 36 };
 
-struct code_view code_of(const struct elf_file *file)
+struct code_view code_of(const struct elf_file *file, struct address_range parts[CODE_PART_LIMIT])
 {
-    struct code_view code = {0};
+    struct code_view best = {0}, run = {0};
+    struct address_range own[CODE_PART_LIMIT];
+    size_t count = 0;
     vector_each (segment, &file->segments) {
         struct cursor bytes = elf_file_at(file, segment->p_vaddr);
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) || !cursor_left(&bytes))
+        if (segment->p_type != PT_LOAD)
             continue;
-        if (!code.size)
-            code = (struct code_view){bytes.at, segment->p_vaddr, cursor_left(&bytes)};
-        else if (segment->p_vaddr - code.address == (uint64_t)(bytes.at - code.bytes) &&
-                 segment->p_vaddr - (code.address + code.size) < segment->p_align)
-            code.size = (uint64_t)(bytes.end - code.bytes);
-        else if (cursor_left(&bytes) > code.size)
-            code = (struct code_view){bytes.at, segment->p_vaddr, cursor_left(&bytes)};
+        bool is_code = (segment->p_flags & PF_X) && cursor_left(&bytes);
+        if (!is_code || count == CODE_PART_LIMIT ||
+            segment->p_vaddr - run.address != (uintptr_t)bytes.at - (uintptr_t)run.bytes)
+            count = 0;
+        if (!is_code)
+            continue;
+        if (!count) {
+            memset(own, 0, sizeof(own));
+            run = (struct code_view){bytes.at, segment->p_vaddr};
+        }
+        own[count++] = (struct address_range){segment->p_vaddr, cursor_left(&bytes)};
+        run.size = (uint64_t)(bytes.end - run.bytes);
+        if (run.size > best.size) {
+            best = run;
+            memcpy(parts, own, sizeof(own));
+        }
     }
-    return code;
+    return best;
 }
 
 static void add_named_routines(struct code_map *map, const struct symbol_table *table)
@@ -132,12 +143,44 @@ static void mark_jump_table(struct code_map *map, const struct elf_file *file, c
     }
 }
 
+// The instruction that holds the byte at `address`, and where it starts.
+static bool decode_around(const struct code_map *map, const struct routine *routine, uint64_t address, uint64_t *start,
+                          struct instruction *out)
+{
+    *start = address - routine->address > 2UL * RUN_UP ? address - RUN_UP : routine->address;
+    for (; *start <= address; *start += out->length) {
+        if (!code_decode(map->code, *start, out))
+            out->length = 1;
+        else if (*start + out->length > address)
+            return true;
+    }
+    return false;
+}
+
 struct survey {
     struct code_map *map;
     const struct elf_file *file;
     const struct bitmap *pointers;
+    struct bitmap heads; // the bytes that a patch may overwrite, but for each routine's first
     size_t routines_passed;
 };
+
+static bool is_real(const struct code_map *map, const struct routine *routine, const struct reference *reference)
+{
+    uint64_t start = 0;
+    struct instruction instruction;
+    return !decode_around(map, routine, reference->source, &start, &instruction) ||
+           instruction.target == reference->target;
+}
+
+static struct bitmap heads_of(const struct code_map *map)
+{
+    struct bitmap heads = bitmap_over(map->code.address, map->code.size);
+    vector_each (routine, &map->routines)
+        for (uint64_t offset = 1; offset < MIN(routine->size, LANDING_MARK_SIZE + JUMP_SIZE); offset++)
+            bitmap_set(&heads, routine->address + offset);
+    return heads;
+}
 
 static void note_reference(void *context, const struct reference *reference)
 {
@@ -152,6 +195,8 @@ static void note_reference(void *context, const struct reference *reference)
            map->routines.items[survey->routines_passed].address <= reference->source)
         survey->routines_passed++;
     struct routine *routine = survey->routines_passed ? &map->routines.items[survey->routines_passed - 1] : NULL;
+    if (routine && bitmap_has(&survey->heads, reference->target) && !is_real(map, routine, reference))
+        return;
     bitmap_set(&map->targets, reference->target);
     if (reference->kind == REFERENCE_CALL)
         bitmap_set(&map->called, reference->target);
@@ -175,7 +220,8 @@ void code_map_each_reference(const struct code_map *map, reference_visitor *visi
 
 void code_map_init(struct code_map *map, struct binary *binary, const struct bitmap *pointers)
 {
-    *map = (struct code_map){.code = code_of(binary->file)};
+    struct address_range parts[CODE_PART_LIMIT];
+    *map = (struct code_map){.code = code_of(binary->file, parts)};
     struct bitmap *bitmaps[] = {&map->targets, &map->called, &map->jumped, &map->branched};
     for (size_t i = 0; i < COUNT_OF(bitmaps); i++)
         *bitmaps[i] = bitmap_over(map->code.address, map->code.size);
@@ -183,7 +229,9 @@ void code_map_init(struct code_map *map, struct binary *binary, const struct bit
     add_frames(map, binary->file);
     tidy_routines(map, binary->file);
     mark_pointers(map, binary->file);
-    code_map_each_reference(map, note_reference, &(struct survey){map, binary->file, pointers});
+    struct survey survey = {map, binary->file, pointers, heads_of(map)};
+    code_map_each_reference(map, note_reference, &survey);
+    bitmap_fini(&survey.heads);
 }
 
 void code_map_fini(struct code_map *map)
@@ -217,20 +265,6 @@ bool code_map_is_function(const struct code_map *map, const struct routine *rout
             (routine->address % FUNCTION_ALIGNMENT == 0 || !bitmap_has(&map->jumped, routine->address)));
 }
 
-// The instruction that holds the byte at `address`, and where it starts.
-static bool decode_around(const struct code_map *map, const struct routine *routine, uint64_t address, uint64_t *start,
-                          struct instruction *out)
-{
-    *start = address - routine->address > 2UL * RUN_UP ? address - RUN_UP : routine->address;
-    for (; *start <= address; *start += out->length) {
-        if (!code_decode(map->code, *start, out))
-            out->length = 1;
-        else if (*start + out->length > address)
-            return true;
-    }
-    return false;
-}
-
 bool code_map_reads_return_address(struct code_map *map, const struct routine *routine)
 {
     if (!routine->frame)
@@ -252,10 +286,8 @@ bool code_map_short_jump(const struct code_map *map, uint64_t start, uint64_t en
     struct reference found;
     for (uint64_t at = 0; code_find_short_jump(map->code, start, end, &at, &found);) {
         const struct routine *routine = code_map_routine(map, found.source);
-        struct instruction instruction;
         *source = found.source;
-        if (!routine || !decode_around(map, routine, found.source, source, &instruction) ||
-            (instruction.field_size == 1 && instruction.target == found.target))
+        if (!routine || is_real(map, routine, &found))
             return true;
     }
     return false;

@@ -3,6 +3,7 @@
 
 #include "arch/code.h"
 #include "base/bitmap.h"
+#include "runtime/protocol.h"
 #include "symbols/binary.h"
 #include "symbols/frames.h"
 
@@ -24,8 +25,8 @@ struct code_map {
     struct bitmap called, jumped, branched;
 };
 
-// All the executable segments.
-struct code_view code_of(const struct elf_file *file);
+// The longest run of executable segments that lie in the file as they do in memory. `parts` are those segments.
+struct code_view code_of(const struct elf_file *file, struct address_range parts[CODE_PART_LIMIT]);
 
 // `pointers` are the addresses whose uses are wanted.
 void code_map_init(struct code_map *map, struct binary *binary, const struct bitmap *pointers);

@@ -131,18 +131,54 @@ static function_id add_to_catalog(struct draft *draft, const struct routine *rou
     return id;
 }
 
-// Returns why its calls cannot be logged, if they cannot.
-static enum omission add_entry(struct draft *draft, const struct routine *routine, struct entry entry)
+static void add_entry(struct draft *draft, struct entry entry)
 {
-    enum omission omission = room_find(&draft->map, routine, &draft->claimed, &entry.room);
-    if (omission)
-        return omission;
-    if (!entry.role && code_map_reads_return_address(&draft->map, routine))
+    entry.host = entry.host ? entry.host : entry.room.start;
+    if (!entry.role && code_map_reads_return_address(&draft->map, entry.routine))
         entry.role = ROLE_READS_CALLER;
     if (entry.is_logged && entry.room.loops_to_entry)
         draft->planner->traits.items[entry.id] |= TRAIT_LOOPS_TO_ENTRY;
     vector_push(&draft->entries, entry);
-    return OMITTED_NOT;
+}
+
+static bool find_host(struct draft *draft, size_t host_count, struct entry *entry)
+{
+    struct entry *hosts = draft->entries.items;
+    uint64_t address = entry->routine->address;
+    const struct {
+        const struct entry *items;
+        size_t count;
+    } sorted = {hosts, host_count};
+    for (size_t i = vector_count_up_to(&sorted, host, address - SHORT_REACH);
+         i < host_count && hosts[i].host < address + SHORT_REACH; i++)
+        if (room_borrow(&draft->map, entry->routine, &draft->claimed, &hosts[i].room, &entry->room)) {
+            entry->host = hosts[i].host;
+            return true;
+        }
+    return false;
+}
+
+static int compare_hosts(const void *left, const void *right)
+{
+    return COMPARE(((const struct entry *)left)->host, ((const struct entry *)right)->host);
+}
+
+static void house_homeless(struct draft *draft)
+{
+    size_t host_count = draft->entries.count;
+    vector_each (entry, &draft->homeless) {
+        if (find_host(draft, host_count, entry)) {
+            add_entry(draft, *entry);
+            continue;
+        }
+        if (entry->is_logged)
+            catalog_function(&draft->planner->recording->catalog, entry->id)->omission = (uint8_t)entry->obstacle;
+        if (entry->role)
+            planner_warn(draft->planner, "%s of %s cannot be patched, so calls around it may be misplaced or missing",
+                         entry->routine->names->name, draft->file->name);
+    }
+    if (draft->entries.count > host_count)
+        vector_sort(&draft->entries, compare_hosts);
 }
 
 struct defaults {
@@ -155,30 +191,29 @@ static void choose(struct draft *draft, const struct routine *routine, uint8_t m
     SCOPED(memory)
     char *place =
         routine->names ? NULL : memory_format("%s+%#" PRIx64, file->name, routine->address - file->plan.module_start);
-    const char *name = place ? place : routine->names->name;
+    const char *name = !place ? routine->names->name : routine->address == draft->main ? "main" : place;
     enum verdict verdict = judge(draft, routine, &name);
     bool is_instrumented = marks & (INSTRUMENTED_ENTRY | INSTRUMENTED_HOOKS);
     bool is_wanted =
         verdict ? verdict != VERDICT_REFUSED : defaults.takes_all || (defaults.takes_instrumented && is_instrumented);
     bool is_passed_over = !verdict && defaults.takes_instrumented;
-    struct entry entry = {.role = role_of(draft, routine)};
-    struct function *function = NULL;
+    struct entry entry = {.routine = routine, .role = role_of(draft, routine)};
     if (is_wanted || file->is_executable) {
         enum omission omission = is_wanted        ? find_obstacle(draft, routine, marks)
                                  : is_passed_over ? OMITTED_NOT_INSTRUMENTED
                                                   : OMITTED_BY_OPTIONS;
         entry.id = add_to_catalog(draft, routine, name, omission);
-        function = catalog_function(&draft->planner->recording->catalog, entry.id);
-        entry.is_logged = !function->omission;
+        entry.is_logged = !catalog_function(&draft->planner->recording->catalog, entry.id)->omission;
     }
     if (entry.is_logged && (marks & INSTRUMENTED_HOOKS))
         vector_push(&draft->hooked,
                     (struct hooked_function){(uint32_t)(routine->address - file->plan.code_start) + 1, entry.id});
-    else if (entry.is_logged)
-        function->omission = (uint8_t)add_entry(draft, routine, entry);
-    else if (entry.role && add_entry(draft, routine, entry))
-        planner_warn(draft->planner, "%s of %s cannot be patched, so calls around it may be misplaced or missing", name,
-                     file->name);
+    else if (!entry.is_logged && !entry.role)
+        return;
+    else if ((entry.obstacle = room_find(&draft->map, routine, &draft->claimed, &entry.room)))
+        vector_push(&draft->homeless, entry);
+    else
+        add_entry(draft, entry);
 }
 
 // Far quicker than a look at the code, which is large in most libraries that define nothing of interest.
@@ -212,6 +247,7 @@ struct draft *draft_create(struct planner *planner, struct traced_file *file)
         return draft;
     code_map_init(&draft->map, file->binary, &draft->slots);
     draft->claimed = bitmap_over(draft->map.code.address, draft->map.code.size);
+    draft->main = file->is_executable ? code_find_main(draft->map.code, elf->header.e_entry) : 0;
     bool is_instrumented = mark_routines(draft);
     struct defaults defaults = {.takes_all = file->is_executable && !is_patched && !is_instrumented,
                                 .takes_instrumented = !is_patched && is_instrumented};
@@ -220,6 +256,7 @@ struct draft *draft_create(struct planner *planner, struct traced_file *file)
     for (size_t i = 0; i < draft->map.routines.count; i++)
         if (judges_all || role_of(draft, &draft->map.routines.items[i]))
             choose(draft, &draft->map.routines.items[i], draft->marks.items[i], defaults);
+    house_homeless(draft);
     return draft;
 }
 
@@ -263,7 +300,8 @@ struct error *draft_finish(struct draft *draft, struct traced_file *const *files
         struct stub stub = {.site = {.gate = GATE_HIDDEN, .role = entry->role}};
         if (entry->is_logged)
             stub = draft_stub(draft, entry->id, entry->role, &captures);
-        patches_add_entry(&patches, &entry->room, &stub);
+        patches_add_entry(&patches, &entry->room, &stub,
+                          entry < vector_last(&draft->entries) && entry[1].host == entry->host);
     }
     patches_add_hooked(&patches, draft->hooked.items, draft->hooked.count);
     say_what_dwarf_would_give(draft);
@@ -279,6 +317,7 @@ void draft_destroy(struct draft *draft)
     vector_fini(&draft->marks);
     vector_fini(&draft->counting_calls);
     vector_fini(&draft->entries);
+    vector_fini(&draft->homeless);
     vector_fini(&draft->hooked);
     free(draft);
 }

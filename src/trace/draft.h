@@ -6,9 +6,12 @@
 
 // A function whose entry will be patched.
 struct entry {
+    const struct routine *routine;
     struct room room;
+    uint64_t host; // the start of the room that has its long jump, or of its own
     function_id id;
     enum role role;
+    enum omission obstacle;
     bool is_logged;
 };
 
@@ -17,12 +20,13 @@ struct draft {
     struct traced_file *file;
     import_vector imports;
     struct bitmap slots;
-    bool has_map; // not if nothing in the file is of interest
+    uint64_t main; // its address, in an executable
+    bool has_map;  // not if nothing in the file is of interest
     struct code_map map;
     struct bitmap claimed;
     byte_vector marks;             // by routine: enum instrumentation
     address_vector counting_calls; // to mcount
-    VECTOR(struct entry) entries;
+    VECTOR(struct entry) entries, homeless;
     VECTOR(struct hooked_function) hooked;
     size_t untyped_count; // of functions whose arguments are wanted and not known
 };

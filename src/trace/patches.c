@@ -136,18 +136,18 @@ static void add_moved_code(struct patches *patches, const struct room *room)
     add_code(patches, &body);
 }
 
-void patches_add_entry(struct patches *patches, const struct room *room, const struct stub *stub)
+void patches_add_entry(struct patches *patches, const struct room *room, const struct stub *stub, bool needs_next)
 {
     uint64_t entry = add_stub_head(patches, stub);
     add_moved_code(patches, room);
     struct assembly jump;
     start_assembly(&jump, room->island ? room->island : room->start);
     assemble_jump(&jump, entry);
-    add_edit(patches, &jump, room->island);
+    add_edit(patches, &jump, room->island || needs_next);
     if (room->island) {
         start_assembly(&jump, room->start);
         assemble_short_jump(&jump, room->island);
-        add_edit(patches, &jump, false);
+        add_edit(patches, &jump, needs_next);
     }
 }
 

@@ -29,7 +29,8 @@ uint64_t patches_add_import(struct patches *patches, uint64_t slot, const struct
 // Makes the instruction at `address` use another pointer, or with none, do nothing. If `claimed` says that it moves, do
 // this before its function's entry is added.
 void patches_change(struct patches *patches, const struct bitmap *claimed, uint64_t address, uint64_t pointer);
-void patches_add_entry(struct patches *patches, const struct room *room, const struct stub *stub);
+// With `needs_next`, it is patched only together with the next entry.
+void patches_add_entry(struct patches *patches, const struct room *room, const struct stub *stub, bool needs_next);
 // The functions that report themselves.
 void patches_add_hooked(struct patches *patches, const struct hooked_function *functions, size_t count);
 

@@ -29,13 +29,11 @@ void planner_fini(struct planner *planner)
 
 static struct plan outline(const struct elf_file *elf)
 {
-    struct code_view code = code_of(elf);
     uint32_t frame_count = 0;
-    struct plan plan = {.segment = -1,
-                        .frame_index = frames_index(elf, &frame_count),
-                        .module_start = UINT64_MAX,
-                        .code_start = code.address,
-                        .code_end = code.address + code.size};
+    struct plan plan = {.segment = -1, .frame_index = frames_index(elf, &frame_count), .module_start = UINT64_MAX};
+    struct code_view code = code_of(elf, plan.code_parts);
+    plan.code_start = code.address;
+    plan.code_end = code.address + code.size;
     // The start files and the PLT bring a few descriptions of their own.
     plan.lacks_frame_information = frame_count <= 4;
     vector_each (segment, &elf->segments)

@@ -11,6 +11,7 @@ static const struct known_function {
     {"jump_fcontext", MODULE_ORDINARY, ROLE_SWITCH},
     {"ontop_fcontext", MODULE_ORDINARY, ROLE_SWITCH},
     {"make_fcontext", MODULE_ORDINARY, ROLE_MAKE_FCONTEXT},
+    {"_Unwind_ForcedUnwind", MODULE_ORDINARY, ROLE_FORCED_UNWIND},
     {"_dl_debug_state", MODULE_LOADER, ROLE_LOADER},
     {"__monstartup", MODULE_LIBC, ROLE_OMIT},
     {"_mcleanup", MODULE_LIBC, ROLE_OMIT},
@@ -37,6 +38,9 @@ static const struct known_function {
     {"fexecve", MODULE_LIBC, ROLE_FEXECVE},
     {"_exit", MODULE_LIBC, ROLE_EXIT},
     {"prctl", MODULE_LIBC, ROLE_PRCTL},
+    {"getrlimit", MODULE_LIBC, ROLE_GETRLIMIT},
+    {"setrlimit", MODULE_LIBC, ROLE_SETRLIMIT},
+    {"prlimit", MODULE_LIBC, ROLE_PRLIMIT},
 };
 
 #define EACH_KNOWN(known)                                                                                           \

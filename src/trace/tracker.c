@@ -151,7 +151,7 @@ static void enter(struct tracker *tracker, const struct record *record, struct c
     emit(tracker, call_code(CALL_ENTER, frame.function), note, out);
 }
 
-// NULL if the exit is of no known call: setjmp's second, for one.
+// NULL if the exit is of no known call, which means a return from setjmp.
 static struct frame *find_wrapped(const struct tracker *tracker, uint64_t stack)
 {
     for (struct frame *frame = top_of(tracker); frame->kind != FRAME_FLOOR; frame--) {
@@ -167,8 +167,11 @@ static struct frame *find_wrapped(const struct tracker *tracker, uint64_t stack)
 static void leave(struct tracker *tracker, uint64_t stack, struct cursor data, struct call_buffer *out)
 {
     struct frame *frame = find_wrapped(tracker, stack);
-    if (!frame)
+    if (!frame) {
+        tracker->was_unwound = true;
+        close_before_entry(tracker, stack, out);
         return;
+    }
     close_through(tracker, frame + 1, CALL_INFERRED, out);
     do {
         emit(tracker, CALL_EXIT,

@@ -149,3 +149,16 @@ bool code_is_entry_frame(const uint8_t *rules, size_t size)
             return false;
     return true;
 }
+
+uint64_t code_find_main(struct code_view code, uint64_t entry)
+{
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    uint64_t argument = 0;
+    for (uint64_t at = entry; decode(code, at, &decoded, operands) && flow_of(&decoded) == FLOW_ON;
+         at += decoded.length)
+        if (use_of(&decoded, operands, ZYDIS_REGISTER_RDI) == USE_REPLACED)
+            argument =
+                decoded.mnemonic == ZYDIS_MNEMONIC_LEA ? describe(&decoded, at).target : decoded.raw.imm[0].value.u;
+    return argument;
+}

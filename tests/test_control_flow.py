@@ -1,0 +1,126 @@
+"""Programs that leave their functions in unusual ways run unharmed, and their calls are closed where that happened."""
+import os
+
+import pytest
+
+from harness import calltrie
+from tracing import COMPILERS, counts, lines, record, replay, rows, trace
+
+each_build = pytest.mark.parametrize("compiler, level", [(compiler, level) for compiler in COMPILERS for level in ("-O0", "-O2")])
+
+JUMPS = {
+    "long_jump": "long_jump(middle(jumper) many)",
+    "signal_stack": "signal_stack(middle(signaller(returning_handler(one))) middle(signaller(jumping_handler(jumper))) after)",
+    "thread_exit": "thread_exit | thread_main(middle(quitter) cleanup(after))",
+    "thread_cancel": "thread_cancel | thread_main(middle(sleeper) cleanup(after))",
+    "coroutines": "coroutines(resume(first_body(one yield)) resume(second_body(two yield)) "
+                  "resume(first_body(yield one)) resume(second_body(yield two)) after)",
+}
+
+EXCEPTIONS = {
+    "simple": "simple(middle(thrower destroyed) many)",
+    "rethrow": "rethrow(middle(rethrower(thrower caught) destroyed) after)",
+    "nested": "nested(nester(thrower swallower(thrower caught)) after)",
+    "thread_exit": "thread_exit | thread_main(middle(quitter destroyed)) destroyed",
+}
+
+
+def check(program, scenario, expected, *options):
+    """Without the functions that `expected` does not name. Also with filters that make the runtime skip calls."""
+    names = sorted(set(expected.replace("(", " ").replace(")", " ").replace("|", " ").split()))
+    record([program, scenario], *options)
+    others = [f"^{name}$".replace("[", ".").replace("]", ".").replace("(", ".").replace(")", ".").replace("+", ".")
+              for name in counts() if name.removeprefix("own::") not in names]
+    hidden = ["-H", "|".join(others)]
+    assert replay(*hidden).replace("own::", "") == expected
+    assert "inferred" not in calltrie("replay", *hidden).stdout
+    for narrow in (["-D", "3"], ["-F", "middle$|resume$"], ["-N", "middle$|yield$"], ["-C", "after$|many$"]):
+        calltrie("record", "-o", "narrow", *options, *narrow, program, scenario)
+        assert replay("narrow") == replay(*narrow), narrow
+
+
+@each_build
+@pytest.mark.parametrize("scenario", JUMPS)
+def test_jumps(build, compiler, level, scenario):
+    check(build("jumps.c", level, compiler=compiler), scenario, JUMPS[scenario])
+
+
+@pytest.mark.parametrize("flags", ["-pg", "-finstrument-functions", "-D_FORTIFY_SOURCE=2", "-fexceptions"])
+@pytest.mark.parametrize("scenario", JUMPS)
+def test_jumps_in_other_builds(build, flags, scenario):
+    check(build("jumps.c", "-O2", flags), scenario, JUMPS[scenario])
+
+
+@pytest.mark.parametrize("scenario", JUMPS)
+def test_jumps_without_library_calls(build, scenario):
+    check(build("jumps.c", "-O2"), scenario, JUMPS[scenario], "--no-libcall")
+
+
+@each_build
+@pytest.mark.parametrize("scenario", EXCEPTIONS)
+def test_exceptions(build, compiler, level, scenario):
+    check(build("exceptions.cc", level, "-std=c++20", compiler=compiler), scenario, EXCEPTIONS[scenario])
+
+
+@pytest.mark.parametrize("flags", ["-static-libstdc++ -static-libgcc", "-Wl,--no-as-needed -lunwind", "-pg"])
+@pytest.mark.parametrize("scenario", ["simple", "rethrow", "nested"])
+def test_exceptions_in_other_builds(build, flags, scenario):
+    check(build("exceptions.cc", "-O2", "-std=c++20", *flags.split()), scenario, EXCEPTIONS[scenario])
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_exceptions_with_compiler_hooks(build, compiler):
+    check(build("exceptions.cc", "-O2", "-std=c++20", "-finstrument-functions", compiler=compiler), "simple", EXCEPTIONS["simple"])
+
+
+@pytest.mark.parametrize("options", ["-l", "-P .@libstdc++ -P .@libgcc_s -P .@libc"])
+@pytest.mark.parametrize("scenario", ["simple", "rethrow", "nested"])
+def test_exceptions_through_a_traced_unwinder(build, options, scenario):
+    check(build("exceptions.cc", "-O2", "-std=c++20"), scenario, EXCEPTIONS[scenario], *options.split())
+
+
+@each_build
+def test_stackless_coroutine(build, compiler, level):
+    check(build("exceptions.cc", level, "-std=c++20", compiler=compiler), "stackless", "stackless(after after thrower caught)")
+
+
+@each_build
+def test_boost_fiber_moves_between_threads(build, compiler, level):
+    record([build("fibers.cc", level, "-lboost_context", compiler=compiler)])
+    shown = replay("-H", "^([^o]|o[^w])").replace("own::", "")
+    assert shown == "drive(body(step yield)) drive(body(yield step yield)) body(yield) | drive(body(yield step yield))"
+
+
+def test_coroutine_keeps_its_stack_on_each_thread(build):
+    record([build("jumps.c", "-O2"), "moving_coroutine"], "--no-libcall")
+    later = "resume(endless_body(yield one yield))"
+    assert replay("-F", "resume").split(" | ") == [" ".join(["resume(endless_body(one yield))"] + [later] * 999), " ".join([later] * 1000)]
+    assert counts()["endless_body"] == 1 and counts()["yield"] == 2000
+
+
+@pytest.mark.parametrize("environment", [{}, {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}])
+def test_signals_at_any_instruction_lose_nothing(build, environment):
+    done = record([build("jumps.c", "-O2"), "signal_storm"], "--no-libcall", env=os.environ | environment)
+    calls, ticks = map(int, done.stderr.split())
+    assert counts() == {"main": 1, "signal_storm": 1, "middle": calls, "one": calls, "tick": ticks, "two": ticks}
+    assert counts("-F", "tick") == {"tick": ticks, "two": ticks}
+    assert counts("-N", "tick", "-F", "middle") == {"middle": calls, "one": calls}
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_tail_calls_nest_and_cycles_collapse(build, compiler):
+    program = build("jumps.c", "-O2", compiler=compiler)
+    assert trace([program, "tail_calls"], "--no-libcall") == "main(tail_calls(even(odd) even(odd) even after))"
+
+
+def test_hundred_million_tail_calls(build):
+    record([build("jumps.c", "-O2"), "tail_calls"], "--no-libcall", env=os.environ | {"COUNT": "100000000"})
+    assert counts() == {"main": 1, "tail_calls": 1, "even": 50000001, "odd": 50000000, "after": 1}
+
+
+def test_depth_has_no_limit(build):
+    record([build("jumps.c", "-O2"), "deep"], "--no-libcall")
+    table = rows()
+    assert table["descend"]["call"] == 200000
+    assert table["descend"]["total"] == table["descend"]["self"] <= table["deep"]["total"]
+    assert lines("-D", "3") == ["main() {", "deep() {", "descend();", "} /* deep */", "} /* main */"]
