@@ -34,7 +34,7 @@ target_link_options(calltrie-runtime PRIVATE -nostartfiles
     LINKER:-z,initfirst LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete)
 
 # Everything else but the command line.
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c src/arch/x86_64/burst/*.S)
 list(FILTER core_sources EXCLUDE REGEX "/src/(cli|runtime)/[^/]*$")
 add_library(calltrie-core STATIC ${core_sources})
 target_link_libraries(calltrie-core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${IBERTY} Threads::Threads m)

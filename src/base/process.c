@@ -95,24 +95,41 @@ struct error *child_create(const struct process_options *options, struct child *
     return NULL;
 }
 
-struct error *child_release(struct child *child)
+void child_let_go(struct child *child)
+{
+    send(child->channel, "", 1, MSG_NOSIGNAL);
+}
+
+struct error *child_check_start(struct child *child)
 {
     SCOPED(descriptor) int channel = child->channel;
     child->channel = -1;
     int failure = 0;
-    if (send(channel, "", 1, MSG_NOSIGNAL) == 1 && TEMP_FAILURE_RETRY(read(channel, &failure, sizeof(failure))) > 0)
+    if (TEMP_FAILURE_RETRY(read(channel, &failure, sizeof(failure))) > 0)
         return error_new("cannot run %s: %s", child->path, strerror(failure));
     return NULL;
+}
+
+struct error *child_release(struct child *child)
+{
+    child_let_go(child);
+    return child_check_start(child);
+}
+
+void child_note_end(struct child *child, int status, const struct rusage *usage)
+{
+    relay.pid = 0;
+    child->has_ended = true;
+    child->status = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+    child->usage = *usage;
 }
 
 static bool collect(struct child *child, int flags)
 {
     int status = 0;
-    if (!child->has_ended && TEMP_FAILURE_RETRY(wait4(child->pid, &status, flags, &child->usage)) != 0) {
-        relay.pid = 0;
-        child->has_ended = true;
-        child->status = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-    }
+    struct rusage usage = {0};
+    if (!child->has_ended && TEMP_FAILURE_RETRY(wait4(child->pid, &status, flags, &usage)) != 0)
+        child_note_end(child, status, &usage);
     return child->has_ended;
 }
 

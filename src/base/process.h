@@ -33,6 +33,11 @@ MUST_CHECK struct error *process_find(const char *name, char **path);
 // The child exists, and waits for child_release() before it runs the program.
 MUST_CHECK struct error *child_create(const struct process_options *options, struct child **out);
 MUST_CHECK struct error *child_release(struct child *child);
+// Its two halves, for a tracer, which must serve the child in between. The second blocks until the exec or the end.
+void child_let_go(struct child *child);
+MUST_CHECK struct error *child_check_start(struct child *child);
+// For a tracer, which does the waiting itself. `status` is as wait4() gave it.
+void child_note_end(struct child *child, int status, const struct rusage *usage);
 // Never blocks.
 bool child_has_ended(struct child *child);
 // Whether we have been told to stop, by Ctrl-C for one, since this was last asked.

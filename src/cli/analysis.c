@@ -25,7 +25,7 @@ struct error *analysis_input_options(const struct analysis_settings *settings, s
     return NULL;
 }
 
-static struct error *find_inputs(const struct analysis_settings *settings, char **operands, string_vector *out)
+struct error *analysis_list_inputs(const struct analysis_settings *settings, char **operands, string_vector *out)
 {
     static const char *const usual[] = {"calltrie.data", "perf.data", "uftrace.data"};
     vector_append(out, settings->inputs.items, settings->inputs.count);
@@ -86,7 +86,7 @@ struct error *analysis_read(struct analysis *analysis, const struct analysis_set
     struct input_options options;
     SCOPED(vector) string_vector inputs = {0};
     TRY(analysis_input_options(settings, &options));
-    TRY(find_inputs(settings, operands, &inputs));
+    TRY(analysis_list_inputs(settings, operands, &inputs));
     vector_each (input, &inputs)
         TRY(analysis_check_output(settings, *input));
     TRY(analysis_check_output(settings, settings->instrumentation_map));

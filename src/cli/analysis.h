@@ -30,6 +30,9 @@ struct analysis {
 };
 
 MUST_CHECK struct error *analysis_input_options(const struct analysis_settings *settings, struct input_options *out);
+// Appends the recordings that the options or operands name, or else the usual one.
+MUST_CHECK struct error *analysis_list_inputs(const struct analysis_settings *settings, char **operands,
+                                              string_vector *out);
 // Opens the recordings that the options or operands name, as one.
 MUST_CHECK struct error *analysis_read(struct analysis *analysis, const struct analysis_settings *settings,
                                        char **operands);

@@ -2,8 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/pager.h"
+#include "cli/analysis.h"
 
 struct settings {
     struct profgen_options profgen;
@@ -184,7 +183,13 @@ static struct error *check_files(const struct settings *settings)
             "name an input with --perfdata, --perfscript, --unsymbolized-profile or --llvm-sample-profile");
     if (settings->profiles.count && (sample_inputs || settings->skips_symbols))
         return error_new("--llvm-sample-profile goes with neither other inputs nor --skip-symbolization");
-    return NULL;
+    const struct analysis_settings output = {.output = settings->output};
+    const string_vector *const inputs[] = {&settings->scripts, &settings->recordings, &settings->counters};
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        vector_each (path, inputs[i])
+            TRY(analysis_check_output(&output, *path));
+    TRY(analysis_check_output(&output, settings->profgen.subject.debug_path));
+    return analysis_check_output(&output, settings->profgen.subject.path);
 }
 
 static struct error *add_recording(struct profgen *profgen, const char *path)

@@ -1,11 +1,12 @@
 #include "base/text.h"
 #include "cli/commands.h"
-#include "sample/sampler.h"
+#include "sample/burst/branch_sampler.h"
 
 #include <stddef.h>
 
 struct settings {
-    const char *output, *frequency, *period, *duration, *call_graph, *pages;
+    const char *output, *frequency, *period, *duration, *call_graph, *pages, *branch_filter;
+    bool has_branches;
     string_vector events, pids;
     struct sampler_options sampler;
 };
@@ -26,6 +27,13 @@ static const struct option_group sample_group = {
         {"call-graph", 0, OPTION_TEXT, SETTING(call_graph), "METHOD",
          "dwarf[,BYTES], which needs no frame pointers (default); fp; none"},
         {"stacks", 'g', OPTION_IGNORED},
+        {"branch-any", 'b', OPTION_FLAG, SETTING(has_branches), NULL,
+         "also the taken branches; in software if need be"},
+        {"branch-filter", 'j', OPTION_TEXT, SETTING(branch_filter), "KIND,...",
+         "only: any_call, call, ind_call, any_ret, cond, ind_jmp; u, k"},
+        {"burst", 0, OPTION_NUMBER, SETTING(sampler.burst_length), "N",
+         "follow N branches in software at each tick (default: 1024)"},
+        {"branch-depth", 0, OPTION_NUMBER, SETTING(sampler.branch_depth), "N", "cut a burst into samples of N"},
         {"no-inherit", 0, OPTION_FLAG, SETTING(sampler.no_inherit), NULL, "not the threads and children to come"},
         {"mmap-pages", 'm', OPTION_TEXT, SETTING(pages), "PAGES", "the size of each processor's ring: a power of two"},
         {"no-compress", 0, OPTION_FLAG, SETTING(sampler.is_plain), NULL, "for readers that lack zstd"},
@@ -73,6 +81,38 @@ static struct error *parse_numbers(const struct settings *settings, struct sampl
     return pages & (pages - 1) ? error_new("-m: %s is not a power of two", settings->pages) : NULL;
 }
 
+static struct error *parse_branches(const struct settings *settings, struct sampler_options *out)
+{
+    static const struct {
+        const char *name;
+        uint64_t bits;
+    } kinds[] = {
+        {"any", PERF_SAMPLE_BRANCH_ANY},
+        {"any_call", PERF_SAMPLE_BRANCH_ANY_CALL},
+        {"call", PERF_SAMPLE_BRANCH_CALL},
+        {"ind_call", PERF_SAMPLE_BRANCH_IND_CALL},
+        {"any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN},
+        {"cond", PERF_SAMPLE_BRANCH_COND},
+        {"ind_jmp", PERF_SAMPLE_BRANCH_IND_JUMP},
+        {"u", PERF_SAMPLE_BRANCH_USER},
+        {"k", PERF_SAMPLE_BRANCH_KERNEL},
+        {"save_type", PERF_SAMPLE_BRANCH_TYPE_SAVE},
+    };
+    if (out->burst_length > BURST_LENGTH_LIMIT || out->branch_depth > BRANCH_DEPTH_LIMIT)
+        return error_new("--burst may be at most %d, and --branch-depth %d", BURST_LENGTH_LIMIT, BRANCH_DEPTH_LIMIT);
+    out->follows_branches = out->burst_length || out->branch_depth;
+    SCOPED(words) struct words names = words_split(settings->branch_filter ? settings->branch_filter : "", ",");
+    vector_each (name, &names.list) {
+        size_t row = 0;
+        TRY(text_choose("-j", *name, kinds, &row));
+        out->branch_type |= kinds[row].bits;
+    }
+    bool has_kind = out->branch_type & ~(uint64_t)(PERF_SAMPLE_BRANCH_PLM_ALL | PERF_SAMPLE_BRANCH_TYPE_SAVE);
+    if (!has_kind && (settings->has_branches || settings->branch_filter || out->follows_branches))
+        out->branch_type |= PERF_SAMPLE_BRANCH_ANY;
+    return NULL;
+}
+
 // What was parsed, and the storage behind it.
 struct plan {
     struct sampler_options options;
@@ -114,6 +154,7 @@ static struct error *run(void *context, char **operands, int *status)
     struct sampler_options *options = &plan.options;
     TRY(parse_numbers(settings, options));
     TRY(parse_lists(settings, &plan));
+    TRY(parse_branches(settings, options));
     if (settings->call_graph)
         TRY(parse_call_graph(settings->call_graph, options));
     if (options->all && options->pids.count)

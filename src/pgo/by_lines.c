@@ -12,7 +12,7 @@ static void count_line(struct generator *self, struct profile_body *body, profil
         *own = MAX(*own, count_times(count, source_duplication(source, place)));
 }
 
-static struct origin origin_at(struct subject *subject, spot at)
+static struct origin origin_at(struct pgo_subject *subject, spot at)
 {
     step_id id = image_step(&subject->image, at);
     return id ? source_origin(&subject->source, id) : (struct origin){0};
@@ -34,7 +34,7 @@ static struct profile_node *inlined_node(struct generator *self, struct map *kno
 
 void generate_by_lines(struct generator *self)
 {
-    struct subject *subject = self->subject;
+    struct pgo_subject *subject = self->subject;
     SCOPED(map) struct map nodes = {0};
     generator_cover(self, TRIE_ROOT);
     vector_each (step, &self->covered) {
@@ -68,7 +68,7 @@ void generate_by_lines(struct generator *self)
 
 static void count_calls(struct generator *self, node_id context, struct profile_node *node)
 {
-    struct subject *subject = self->subject;
+    struct pgo_subject *subject = self->subject;
     groups_each (branch, &self->branches, context) {
         name_id callee = 0;
         if (!source_callee(&subject->source, branch->span.to, &callee))

@@ -24,7 +24,7 @@ static struct profile_node *inlined_node(struct generator *self, struct profile_
 
 void generate_by_probes(struct generator *self)
 {
-    struct subject *subject = self->subject;
+    struct pgo_subject *subject = self->subject;
     SCOPED(memory) struct profile_node **nodes = NEW_ARRAY(struct profile_node *, subject->probes.copies.count);
     generator_cover(self, TRIE_ROOT);
     vector_each (step, &self->covered)
@@ -69,7 +69,7 @@ struct context_builder {
 // Frames for the context's calls, with the tail calls that lead on to the function that holds `leaf`.
 static void find_callers(struct context_builder *self, spot leaf)
 {
-    struct subject *subject = self->generator->subject;
+    struct pgo_subject *subject = self->generator->subject;
     part_id part = source_part(&subject->source, leaf);
     uint64_t function = part ? subject->source.parts.items[part].name + 1UL : UINT64_MAX;
     if (function == self->function)
@@ -98,7 +98,7 @@ static struct copy_state *state_of(struct context_builder *self, const struct pr
     if (state->context == self->context + 1)
         return state;
     struct generator *generator = self->generator;
-    struct subject *subject = generator->subject;
+    struct pgo_subject *subject = generator->subject;
     const struct probe_copy *copy = &subject->probes.copies.items[probe->copy];
     find_callers(self, probe->at);
     self->frames.count = 0;
@@ -145,7 +145,7 @@ static void count_block(struct context_builder *self, const struct probe *probe,
 static void count_context(struct context_builder *self)
 {
     struct generator *generator = self->generator;
-    struct subject *subject = generator->subject;
+    struct pgo_subject *subject = generator->subject;
     counters_keys(generator->counters, self->context, &self->calls);
     self->function = 0;
     generator_cover(generator, self->context);

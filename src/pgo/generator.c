@@ -87,7 +87,7 @@ void generator_raise_to_targets(struct generator *self)
 
 static void note_sampled_functions(struct generator *self)
 {
-    struct subject *subject = self->subject;
+    struct pgo_subject *subject = self->subject;
     const struct trie *contexts = &self->counters->contexts;
     SCOPED(memory) bool *is_noted = NEW_ARRAY(bool, subject->image.end + 1UL);
 #define NOTE(at) (is_noted[at] ? (void)0 : (is_noted[at] = true, subject_note_sampled(subject, at)))
@@ -118,7 +118,7 @@ static void generator_fini(struct generator *self)
 }
 SCOPE_FINISHES(generator)
 
-struct error *profile_generate(struct subject *subject, struct counters *counters,
+struct error *profile_generate(struct pgo_subject *subject, struct counters *counters,
                                const struct generator_options *options, const struct notices *notices,
                                struct profile *profile)
 {

@@ -16,7 +16,7 @@ struct generator_options {
 };
 
 // Uses up the counters' counts. The profile's names must be the subject's.
-MUST_CHECK struct error *profile_generate(struct subject *subject, struct counters *counters,
+MUST_CHECK struct error *profile_generate(struct pgo_subject *subject, struct counters *counters,
                                           const struct generator_options *options, const struct notices *notices,
                                           struct profile *profile);
 
@@ -28,7 +28,7 @@ struct covered_step {
 };
 
 struct generator {
-    struct subject *subject;
+    struct pgo_subject *subject;
     const struct counters *counters;
     const struct generator_options *options;
     struct profile *profile;

@@ -106,8 +106,10 @@ static void read_sample(struct reader *reader, const struct perf_event *event, c
         branches[2 * i] = perf_sample_branch(sample, i).from - bias;
         branches[2 * i + 1] = perf_sample_branch(sample, i).to - bias;
     }
-    virtual_unwinder_add(reader->unwinder,
-                         &(struct branch_sample){1, sample->ip - bias, stack, depth, branches, sample->branch_count});
+    // The kernel gives a software event no branches, so these are from a burst, whose stack was followed throughout.
+    bool is_exact = event->attr.type == PERF_TYPE_SOFTWARE;
+    virtual_unwinder_add(reader->unwinder, &(struct branch_sample){1, sample->ip - bias, stack, depth, branches,
+                                                                   sample->branch_count, is_exact});
 }
 
 // False if the record is damaged.

@@ -156,7 +156,7 @@ static void inline_into(struct preinliner *self, const struct profile_node *func
     }
 }
 
-void profile_preinline(struct profile *profile, struct subject *subject, const struct profile_summary *summary,
+void profile_preinline(struct profile *profile, struct pgo_subject *subject, const struct profile_summary *summary,
                        uint64_t cold, const struct preinliner_options *options)
 {
     size_t name_count = profile->names.strings.count;

@@ -15,5 +15,5 @@ struct preinliner_options {
 };
 
 // `summary` is of the profile, and `cold` is the largest count that is cold.
-void profile_preinline(struct profile *profile, struct subject *subject, const struct profile_summary *summary,
+void profile_preinline(struct profile *profile, struct pgo_subject *subject, const struct profile_summary *summary,
                        uint64_t cold, const struct preinliner_options *options);

@@ -32,7 +32,7 @@ struct error *profgen_create(const struct profgen_options *options, const struct
         own->subject.ignores_probes = own->unwinder.ignores_stacks = true;
     profile_init(&self->profile);
     counters_init(&self->counters);
-    TRY(subject_create(&own->subject, &self->profile.names, &self->subject));
+    TRY(pgo_subject_create(&own->subject, &self->profile.names, &self->subject));
     // gcc packs nothing into its discriminators, and neither does LLVM into flow-sensitive ones.
     self->subject->source.has_plain_discriminators =
         own->format == PROFILE_GCC || self->subject->image.is_flow_sensitive;
@@ -46,7 +46,7 @@ void profgen_destroy(struct profgen *self)
     if (self->unwinder)
         virtual_unwinder_destroy(self->unwinder);
     if (self->subject)
-        subject_destroy(self->subject);
+        pgo_subject_destroy(self->subject);
     counters_fini(&self->counters);
     profile_fini(&self->profile);
     free(self);
@@ -108,7 +108,7 @@ static struct error *finish_counting(struct profgen *self)
 // The pre-inliner measures the functions that a profile names.
 static struct error *note_profiled_functions(struct profgen *self)
 {
-    struct subject *subject = self->subject;
+    struct pgo_subject *subject = self->subject;
     SCOPED(vector) profile_node_vector nodes = {0};
     SCOPED(map) struct map names = {0};
     profile_list(&self->profile, &nodes);

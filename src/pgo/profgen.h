@@ -59,7 +59,7 @@ struct profgen {
     struct profgen_options options;
     const struct notices *notices;
     struct profile profile;
-    struct subject *subject;
+    struct pgo_subject *subject;
     struct counters counters;
     struct virtual_unwinder *unwinder;
     bool has_samples, has_profiles;

@@ -13,7 +13,7 @@ static void add_bytes(struct sizes *sizes, node_id node, uint64_t bytes)
 
 static node_id node_of(struct sizes *sizes, struct origin origin)
 {
-    const struct subject *subject = sizes->subject;
+    const struct pgo_subject *subject = sizes->subject;
     const struct trie *chains = &subject->source.chains;
     node_id node = step_out(sizes, TRIE_ROOT, origin.own.name, 0);
     for (node_id chain = origin.inliners; chain; chain = trie_node(chains, chain)->parent) {
@@ -27,7 +27,7 @@ static node_id node_of(struct sizes *sizes, struct origin origin)
 
 static void measure_part(struct sizes *sizes, struct part part)
 {
-    struct subject *subject = sizes->subject;
+    struct pgo_subject *subject = sizes->subject;
     struct origin last = {0};
     node_id node = TRIE_ROOT;
     image_each (id, &subject->image, part.start, part.end - 1) {
@@ -54,7 +54,7 @@ static void note_probed(struct sizes *sizes)
     }
 }
 
-void sizes_init(struct sizes *sizes, struct subject *subject)
+void sizes_init(struct sizes *sizes, struct pgo_subject *subject)
 {
     *sizes = (struct sizes){subject};
     trie_init(&sizes->inliners);

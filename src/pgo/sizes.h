@@ -4,14 +4,14 @@
 #include "pgo/subject.h"
 
 struct sizes {
-    struct subject *subject;
+    struct pgo_subject *subject;
     // From a function outward through what it is inlined in. A key is a frame: the caller, and the place of the call.
     struct trie inliners;
     VECTOR(uint64_t) bytes; // by node, plus one; zero where it is not known
 };
 
 // Measures the sampled functions.
-void sizes_init(struct sizes *sizes, struct subject *subject);
+void sizes_init(struct sizes *sizes, struct pgo_subject *subject);
 void sizes_fini(struct sizes *sizes);
 SCOPE_FINISHES(sizes)
 

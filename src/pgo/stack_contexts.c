@@ -1,7 +1,7 @@
 #include "pgo/stack_contexts.h"
 
 struct converter {
-    struct subject *subject;
+    struct pgo_subject *subject;
     const struct trie *stacks;
     struct context_limits limits;
     struct counters *out;
@@ -85,12 +85,12 @@ static void count_pieces(struct converter *self, const struct span_count *range)
 
 static node_id branch_context(struct converter *self, spot from)
 {
-    struct subject *subject = self->subject;
+    struct pgo_subject *subject = self->subject;
     return subject->has_probes ? self->context
                                : context_of(self, source_origin(&subject->source, image_step(&subject->image, from)));
 }
 
-void stack_contexts_count(struct subject *subject, const struct trie *stacks, struct context_limits limits,
+void stack_contexts_count(struct pgo_subject *subject, const struct trie *stacks, struct context_limits limits,
                           struct map *ranges, struct map *branches, struct counters *out)
 {
     struct converter self = {subject, stacks, limits, out};

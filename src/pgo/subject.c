@@ -2,7 +2,7 @@
 
 #include "symbols/debug_file.h"
 
-static struct error *open_debug_file(struct subject *subject, const char *path)
+static struct error *open_debug_file(struct pgo_subject *subject, const char *path)
 {
     TRY(elf_file_open(path, &subject->debug));
     const char *own = subject->file->build_id, *other = subject->debug->build_id;
@@ -11,7 +11,7 @@ static struct error *open_debug_file(struct subject *subject, const char *path)
     return NULL;
 }
 
-static struct error *open_dwarf(struct subject *subject, const struct subject_options *options)
+static struct error *open_dwarf(struct pgo_subject *subject, const struct subject_options *options)
 {
     SCOPED(memory) char *beside = memory_format("%s.dwp", options->path);
     const char *package = options->package_path ? options->package_path : access(beside, F_OK) == 0 ? beside : NULL;
@@ -29,9 +29,10 @@ static struct error *open_dwarf(struct subject *subject, const struct subject_op
     return NULL;
 }
 
-struct error *subject_create(const struct subject_options *options, struct interner *names, struct subject **out)
+struct error *pgo_subject_create(const struct subject_options *options, struct interner *names,
+                                 struct pgo_subject **out)
 {
-    SCOPED(subject) struct subject *subject = NEW(struct subject);
+    SCOPED(pgo_subject) struct pgo_subject *subject = NEW(struct pgo_subject);
     subject->names = names;
     TRY(elf_file_open(options->path, &subject->file));
     TRY(open_dwarf(subject, options));
@@ -42,7 +43,7 @@ struct error *subject_create(const struct subject_options *options, struct inter
     return NULL;
 }
 
-void subject_destroy(struct subject *subject)
+void pgo_subject_destroy(struct pgo_subject *subject)
 {
     map_fini(&subject->sampled);
     probes_fini(&subject->probes);
@@ -56,14 +57,14 @@ void subject_destroy(struct subject *subject)
     free(subject);
 }
 
-void subject_note_sampled(struct subject *subject, spot at)
+void subject_note_sampled(struct pgo_subject *subject, spot at)
 {
     part_id part = source_part(&subject->source, at);
     if (part)
         *map_put(&subject->sampled, subject->source.parts.items[part].name) = part;
 }
 
-struct error *subject_read_probes(struct subject *subject, bool of_all)
+struct error *subject_read_probes(struct pgo_subject *subject, bool of_all)
 {
     SCOPED(map) struct map guids = {0};
     map_each (function, &subject->sampled)
@@ -71,7 +72,7 @@ struct error *subject_read_probes(struct subject *subject, bool of_all)
     return probes_read(&subject->probes, &subject->image, of_all ? NULL : &guids, subject->names);
 }
 
-void subject_push_inliners(struct subject *subject, node_id inliners, id_vector *out)
+void subject_push_inliners(struct pgo_subject *subject, node_id inliners, id_vector *out)
 {
     const struct trie *chains = &subject->source.chains;
     size_t end = out->count + trie_node(chains, inliners)->depth;
@@ -83,7 +84,7 @@ void subject_push_inliners(struct subject *subject, node_id inliners, id_vector 
     }
 }
 
-static void push_probe_frame(struct subject *subject, uint32_t copy, uint32_t index, id_vector *out)
+static void push_probe_frame(struct pgo_subject *subject, uint32_t copy, uint32_t index, id_vector *out)
 {
     // An inlined call that had no probe cannot be named, so the context starts anew after it.
     if (!index)
@@ -93,7 +94,7 @@ static void push_probe_frame(struct subject *subject, uint32_t copy, uint32_t in
                     frame_table_add(&subject->frames, subject->probes.copies.items[copy].name, place_at(index, 0)));
 }
 
-void subject_push_probe_inliners(struct subject *subject, uint32_t copy, id_vector *out)
+void subject_push_probe_inliners(struct pgo_subject *subject, uint32_t copy, id_vector *out)
 {
     const struct probe_copy *own = &subject->probes.copies.items[copy];
     if (!own->inliner)
@@ -102,7 +103,7 @@ void subject_push_probe_inliners(struct subject *subject, uint32_t copy, id_vect
     push_probe_frame(subject, own->inliner, own->site, out);
 }
 
-bool subject_push_call(struct subject *subject, spot call, id_vector *out)
+bool subject_push_call(struct pgo_subject *subject, spot call, id_vector *out)
 {
     if (subject->has_probes) {
         const struct probe *probe = probes_call_at(&subject->probes, call);
@@ -121,8 +122,8 @@ bool subject_push_call(struct subject *subject, spot call, id_vector *out)
     return origin.is_known;
 }
 
-struct profile_node *subject_descend(const struct subject *subject, struct profile *profile, const id_vector *callers,
-                                     name_id name)
+struct profile_node *subject_descend(const struct pgo_subject *subject, struct profile *profile,
+                                     const id_vector *callers, name_id name)
 {
     struct profile_node *node = profile->root;
     profile_place site = 0;

@@ -11,7 +11,7 @@ struct subject_options {
     bool ignores_probes;
 };
 
-struct subject {
+struct pgo_subject {
     struct elf_file *file, *debug;
     struct dwarf *dwarf;
     struct interner *names;
@@ -24,26 +24,26 @@ struct subject {
 };
 
 // `names` must outlive the subject.
-MUST_CHECK struct error *subject_create(const struct subject_options *options, struct interner *names,
-                                        struct subject **out);
-void subject_destroy(struct subject *subject);
-SCOPE_DESTROYS(subject)
+MUST_CHECK struct error *pgo_subject_create(const struct subject_options *options, struct interner *names,
+                                            struct pgo_subject **out);
+void pgo_subject_destroy(struct pgo_subject *subject);
+SCOPE_DESTROYS(pgo_subject)
 
-void subject_note_sampled(struct subject *subject, spot at);
+void subject_note_sampled(struct pgo_subject *subject, spot at);
 // Those of the sampled functions, or of all.
-MUST_CHECK struct error *subject_read_probes(struct subject *subject, bool of_all);
+MUST_CHECK struct error *subject_read_probes(struct pgo_subject *subject, bool of_all);
 
-static inline struct frame subject_frame(const struct subject *subject, frame_id id)
+static inline struct frame subject_frame(const struct pgo_subject *subject, frame_id id)
 {
     return subject->frames.list.items[id];
 }
 
 // These append frames, outermost first. The first two leave out the innermost one.
-void subject_push_inliners(struct subject *subject, node_id inliners, id_vector *out);
-void subject_push_probe_inliners(struct subject *subject, uint32_t copy, id_vector *out);
+void subject_push_inliners(struct pgo_subject *subject, node_id inliners, id_vector *out);
+void subject_push_probe_inliners(struct pgo_subject *subject, uint32_t copy, id_vector *out);
 // False if the instruction has no frames, or no call probe.
-bool subject_push_call(struct subject *subject, spot call, id_vector *out);
+bool subject_push_call(struct pgo_subject *subject, spot call, id_vector *out);
 
 // The node that the frames of `callers` lead to, for a function `name` that the last of them calls.
-struct profile_node *subject_descend(const struct subject *subject, struct profile *profile, const id_vector *callers,
-                                     name_id name);
+struct profile_node *subject_descend(const struct pgo_subject *subject, struct profile *profile,
+                                     const id_vector *callers, name_id name);

@@ -9,7 +9,7 @@
 // ---- Reading ----
 
 struct reader {
-    struct subject *subject;
+    struct pgo_subject *subject;
     uint64_t base;
     struct counters *counters;
     struct line_reader *lines;
@@ -25,7 +25,7 @@ static char *next_line(struct reader *reader)
 
 static bool parse_key(struct reader *reader, char *text, uint32_t *out)
 {
-    struct subject *subject = reader->subject;
+    struct pgo_subject *subject = reader->subject;
     if (subject->has_probes) {
         uint64_t address = 0;
         bool is_valid = scan_word(&text, "0x") && scan_hexadecimal(&text, &address) && !*text;
@@ -93,7 +93,7 @@ static struct error *read_groups(struct reader *reader)
     return NULL;
 }
 
-struct error *unsymbolized_read(const char *path, struct subject *subject, uint64_t base, struct counters *counters)
+struct error *unsymbolized_read(const char *path, struct pgo_subject *subject, uint64_t base, struct counters *counters)
 {
     SCOPED(line_reader) struct line_reader *lines = NULL;
     TRY(line_reader_create(path, &lines));
@@ -120,7 +120,7 @@ static int compare_spans(const void *left, const void *right)
     return first->from != second->from ? COMPARE(first->from, second->from) : COMPARE(first->to, second->to);
 }
 
-static char *context_name(const struct subject *subject, uint64_t base, const id_vector *keys)
+static char *context_name(const struct pgo_subject *subject, uint64_t base, const id_vector *keys)
 {
     char *text = NULL;
     size_t size = 0;
@@ -154,7 +154,7 @@ static void write_spans(const struct image *image, uint64_t base, const struct c
                       image_address(image, item->span.to) - base, item->count);
 }
 
-void unsymbolized_write(const struct subject *subject, uint64_t base, struct counters *counters, struct output *out)
+void unsymbolized_write(const struct pgo_subject *subject, uint64_t base, struct counters *counters, struct output *out)
 {
     SCOPED(count_groups) struct count_groups ranges = counters_group(counters, &counters->contexts, &counters->ranges);
     SCOPED(count_groups)

@@ -6,6 +6,7 @@
 #include "pgo/subject.h"
 
 // The file's addresses are relative to `base`. Reading adds to the counters; writing uses them up.
-MUST_CHECK struct error *unsymbolized_read(const char *path, struct subject *subject, uint64_t base,
+MUST_CHECK struct error *unsymbolized_read(const char *path, struct pgo_subject *subject, uint64_t base,
                                            struct counters *counters);
-void unsymbolized_write(const struct subject *subject, uint64_t base, struct counters *counters, struct output *out);
+void unsymbolized_write(const struct pgo_subject *subject, uint64_t base, struct counters *counters,
+                        struct output *out);

@@ -29,7 +29,7 @@ struct batch_entry {
 };
 
 struct virtual_unwinder {
-    struct subject *subject;
+    struct pgo_subject *subject;
     struct unwinder_options options;
     struct counters *counters;
     struct faults faults;
@@ -47,7 +47,7 @@ struct virtual_unwinder {
     id_vector calls, last_calls, last_nodes;
 };
 
-struct virtual_unwinder *virtual_unwinder_create(struct subject *subject, const struct unwinder_options *options,
+struct virtual_unwinder *virtual_unwinder_create(struct pgo_subject *subject, const struct unwinder_options *options,
                                                  struct counters *counters)
 {
     struct virtual_unwinder *self = NEW(struct virtual_unwinder);
@@ -252,7 +252,7 @@ static void merge(struct virtual_unwinder *self, size_t start, uint64_t count)
 static bool check_leaf(struct virtual_unwinder *self, const struct branch_sample *sample, spot leaf)
 {
     enum { SKID_LIMIT = 0x100 };
-    if (leaf == SPOT_EXTERNAL)
+    if (leaf == SPOT_EXTERNAL || sample->is_stack_exact)
         return true;
     if (source_is_frame_edge(&self->subject->source, leaf)) {
         faults_add(&self->faults, FAULT_FRAME_EDGE, leaf, sample->count);

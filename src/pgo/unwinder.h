@@ -20,11 +20,12 @@ struct branch_sample {
     size_t depth;
     const uint64_t *branches; // from and to, newest first
     size_t branch_count;
+    bool is_stack_exact; // even in a prologue or an epilogue
 };
 
 struct virtual_unwinder;
 
-struct virtual_unwinder *virtual_unwinder_create(struct subject *subject, const struct unwinder_options *options,
+struct virtual_unwinder *virtual_unwinder_create(struct pgo_subject *subject, const struct unwinder_options *options,
                                                  struct counters *counters);
 void virtual_unwinder_destroy(struct virtual_unwinder *unwinder);
 SCOPE_DESTROYS(virtual_unwinder)

@@ -29,6 +29,14 @@ void running_threads(int32_t pid, pid_vector *out)
     list_numbers(path, out);
 }
 
+int32_t running_process_of(int32_t tid)
+{
+    SCOPED(memory) char *path = memory_format("/proc/%d/status", tid);
+    SCOPED(memory) char *status = file_text(path);
+    const char *line = strstr(status, "\nTgid:");
+    return line ? (int32_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+}
+
 char *running_thread_name(int32_t pid, int32_t tid)
 {
     SCOPED(memory) char *path = memory_format("/proc/%d/task/%d/comm", pid, tid);

@@ -1,7 +1,7 @@
 #include "sample/sampler.h"
 
-#include "base/file.h"
 #include "base/process.h"
+#include "sample/burst/branch_sampler.h"
 #include "sample/joiner.h"
 
 #include <inttypes.h>
@@ -19,14 +19,18 @@ struct sampler {
     pid_vector pids, tids;
     struct rings rings;
     struct sample_sink *sink;
-    int poller, ending; // the latter becomes readable when the program ends or, without one, at a signal
-    size_t live_count;  // of the events whose threads have not all ended
+    struct perf_events followed;     // the event of branches that are followed in software; else empty
+    struct branch_sampler *branches; // which follows them
+    int poller, ending;              // the latter becomes readable when the program ends or, without one, at a signal
+    size_t live_count;               // of the events whose threads have not all ended
     bool has_timed_out;
 };
 
 static void sampler_fini(struct sampler *sampler)
 {
+    branch_sampler_destroy(sampler->branches);
     sample_sink_destroy(sampler->sink);
+    perf_events_fini(&sampler->followed);
     rings_fini(&sampler->rings);
     child_destroy(sampler->child);
     vector_fini(&sampler->pids);
@@ -63,18 +67,42 @@ static void catch_signals(struct sampler *sampler)
 // A thread's id stands for its process.
 static struct error *add_process(struct sampler *sampler, int32_t id)
 {
-    SCOPED(memory) char *path = memory_format("/proc/%d/status", id);
-    SCOPED(memory) char *status = file_text(path);
-    const char *line = strstr(status, "\nTgid:");
-    if (!line)
+    int32_t pid = running_process_of(id);
+    if (!pid)
         return error_new("-p: there is no process %d", id);
-    int32_t pid = (int32_t)strtol(line + strlen("\nTgid:"), NULL, 10);
     vector_each (known, &sampler->pids)
         if (*known == pid)
             return NULL;
     vector_push(&sampler->pids, pid);
     running_threads(pid, &sampler->tids);
     return NULL;
+}
+
+// Where branches are followed in software, the rings only tell where code is.
+static struct error *open_rings(struct sampler *sampler)
+{
+    const struct sampler_options *options = sampler->options;
+    if (!options->follows_branches) {
+        SCOPED(error) struct error *error = sampler_open(options, &sampler->tids, &sampler->rings);
+        if (!error || !options->branch_type)
+            return MOVE(error);
+        rings_fini(&sampler->rings);
+    }
+    struct sampler_options bare = {.events = {(const char *[]){"dummy:u"}, 1},
+                                   .period = 1,
+                                   .stacks = STACKS_NONE,
+                                   .ring_size = options->ring_size,
+                                   .no_inherit = options->no_inherit,
+                                   .pids = options->pids};
+    TRY(branch_sampler_check(options));
+    TRY(sampler_open(&bare, &sampler->tids, &sampler->rings));
+    branch_sampler_describe(options, &sampler->rings, &sampler->followed);
+    return NULL;
+}
+
+static const struct perf_events *events_of(const struct sampler *sampler)
+{
+    return sampler->followed.list.count ? &sampler->followed : &sampler->rings.events;
 }
 
 static struct error *open_events(struct sampler *sampler)
@@ -88,7 +116,7 @@ static struct error *open_events(struct sampler *sampler)
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    TRY(sampler_open(options, &sampler->tids, &sampler->rings));
+    TRY(open_rings(sampler));
     sampler->poller = epoll_create1(EPOLL_CLOEXEC);
     vector_each (descriptor, &sampler->rings.descriptors)
         if (epoll_ctl(sampler->poller, EPOLL_CTL_ADD, *descriptor, &(struct epoll_event){EPOLLIN, {.fd = *descriptor}}))
@@ -101,6 +129,12 @@ static struct error *open_events(struct sampler *sampler)
 // False when it is time to stop.
 static bool wait_for_samples(struct sampler *sampler, int milliseconds)
 {
+    if (sampler->branches) {
+        bool goes_on = follower_serve(branch_sampler_follower(sampler->branches), milliseconds * 1000000UL);
+        if (!goes_on || sampler->child)
+            return goes_on;
+        milliseconds = 0;
+    }
     struct epoll_event ready[64];
     bool is_ending = false;
     for (int i = epoll_wait(sampler->poller, ready, COUNT_OF(ready), milliseconds); i-- > 0;) {
@@ -132,6 +166,28 @@ static struct error *collect(struct sampler *sampler)
     }
 }
 
+static struct error *start_following(struct sampler *sampler)
+{
+    sampler->branches = branch_sampler_create(sampler->options, sampler->child, &sampler->rings, sampler->sink);
+    struct follower *follower = branch_sampler_follower(sampler->branches);
+    vector_each (pid, &sampler->pids)
+        TRY(follower_attach(follower, *pid, false));
+    if (!sampler->pids.count)
+        TRY(follower_attach(follower, sampler->child->pid, true));
+    if (sampler->child)
+        child_let_go(sampler->child);
+    return NULL;
+}
+
+static struct error *stop_following(struct sampler *sampler, const struct notices *notices, int *status)
+{
+    follower_say_omissions(branch_sampler_follower(sampler->branches), notices);
+    branch_sampler_destroy(MOVE(sampler->branches));
+    struct error *error = sampler->child ? child_check_start(sampler->child) : NULL;
+    *status = error ? STATUS_NOT_EXECUTABLE : 0;
+    return error;
+}
+
 static struct error *start(struct sampler *sampler, int *status)
 {
     const struct sampler_options *options = sampler->options;
@@ -142,6 +198,8 @@ static struct error *start(struct sampler *sampler, int *status)
         rings_enable(&sampler->rings, true);
     vector_each (pid, &sampler->pids)
         sample_sink_add_process(sampler->sink, *pid);
+    if (sampler->followed.list.count)
+        return start_following(sampler);
     *status = STATUS_NOT_EXECUTABLE;
     if (sampler->child)
         TRY(child_release(sampler->child));
@@ -159,7 +217,7 @@ static void say_share(const struct notices *notices, uint64_t part, uint64_t who
 static void say_summary(const struct sampler *sampler, const struct sample_summary *summary,
                         const struct notices *notices)
 {
-    const struct perf_event *event = sampler->rings.events.list.items;
+    const struct perf_event *event = events_of(sampler)->list.items;
     const uint64_t *ends = summary->stack_ends;
     SCOPED(memory) char *joined = memory_format(", %" PRIu64 " deep stacks joined", summary->joined);
     notices_say(notices, "%s: %" PRIu64 " samples of %s%s%s, %" PRIu64 " bytes", sampler->options->path,
@@ -190,11 +248,14 @@ struct error *sampler_run(const struct sampler_options *options, const struct no
     else
         catch_signals(&sampler);
     TRY(open_events(&sampler));
-    TRY(sample_sink_create(&(struct sample_sink_options){options->path, &sampler.rings.events, options->is_plain},
-                           &sampler.sink));
+    TRY(sample_sink_create(
+        &(struct sample_sink_options){options->path, events_of(&sampler), options->is_plain, options->descriptor},
+        &sampler.sink));
     TRY(start(&sampler, status));
     SCOPED(error) struct error *error = collect(&sampler);
     rings_enable(&sampler.rings, false);
+    if (sampler.branches)
+        TRY(stop_following(&sampler, notices, status));
     if (sampler.child && sampler.has_timed_out)
         kill(sampler.child->pid, SIGTERM);
     TRY(MOVE(error));

@@ -10,13 +10,16 @@ enum { STACK_COPY_LIMIT = 65528, USUAL_FREQUENCY = 1000 };
 // Zero means the default.
 struct sampler_options {
     const char *path;
+    int descriptor;       // if not zero, an empty file to write to, which `path` only names in messages
     string_vector events; // names, each with :u or :k if need be; by default cycles, or else cpu-clock
     uint64_t frequency, period;
     uint64_t duration; // in nanoseconds; a program that is still running then gets SIGTERM
     enum stack_method stacks;
     uint32_t stack_size;
-    size_t ring_size;     // a power of two
-    uint64_t branch_type; // for the hardware's branch stacks: see branch_sample_type in perf_event_open(2)
+    size_t ring_size;                    // a power of two
+    uint64_t branch_type;                // see branch_sample_type in perf_event_open(2)
+    bool follows_branches;               // in software, even if the hardware could record them
+    uint32_t burst_length, branch_depth; // in software: how many branches a tick gives, and a sample holds
     bool no_inherit, is_plain;
 
     // With `pids` or `all`, a program only tells for how long.

@@ -8,6 +8,7 @@
 #include "sample/running.h"
 #include "symbols/this_machine.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 
@@ -29,6 +30,8 @@ struct sample_sink {
     struct unwind_result unwound;
     address_vector chain;
     struct sample_summary summary;
+    void (*see)(void *context, const struct perf_record *record);
+    void *observer;
 };
 
 static void derive_events(struct sample_sink *sink)
@@ -78,7 +81,10 @@ struct error *sample_sink_create(const struct sample_sink_options *options, stru
     perf_processes_init(&sink->processes, sink->dsos, 0);
     sink->unwinder = unwinder_create(sink->dsos, UNWIND_THIS_MACHINE);
     sink->hits = hits_create(sink->dsos);
-    TRY(file_create_recording(options->path, &sink->descriptor));
+    if (options->descriptor)
+        sink->descriptor = fcntl(options->descriptor, F_DUPFD_CLOEXEC, 0);
+    else
+        TRY(file_create_recording(options->path, &sink->descriptor));
     TRY(perf_writer_create(options->path, sink->descriptor, &sink->written, !options->is_plain, &sink->writer));
     bool has_kernel = false;
     vector_each (event, &sink->opened->list)
@@ -203,6 +209,8 @@ static void write_record(struct sample_sink *sink, const struct perf_record *rec
         write_sample(sink, record);
         return;
     }
+    if (sink->see)
+        sink->see(sink->observer, record);
     sink->summary.lost += perf_record_losses(record);
     if (perf_processes_apply(&sink->processes, record))
         vector_append(perf_writer_records(sink->writer), record->bytes, record->size);
@@ -255,4 +263,34 @@ struct error *sample_sink_finish(struct sample_sink *sink, const struct notices 
         notices->say(*remark);
     *out = sink->summary;
     return NULL;
+}
+
+void sample_sink_observe(struct sample_sink *sink, void (*see)(void *context, const struct perf_record *record),
+                         void *context)
+{
+    sink->see = see;
+    sink->observer = context;
+}
+
+void sample_sink_catch_up(struct sample_sink *sink)
+{
+    // A record comes out at the end of the round after its own.
+    perf_order_end_round(&sink->order);
+    perf_order_end_round(&sink->order);
+    write_ordered(sink);
+}
+
+enum unwind_end sample_sink_unwind(struct sample_sink *sink, int32_t pid, int32_t tid, const struct stack_copy *stack,
+                                   struct unwind_state *state, struct unwind_result *out)
+{
+    out->callers.count = out->slots.count = 0;
+    return unwind(sink->unwinder, &perf_processes_thread(&sink->processes, pid, tid)->process->space, stack, state,
+                  out);
+}
+
+void sample_sink_write(struct sample_sink *sink, const struct perf_sample *sample)
+{
+    note_hits(sink, &perf_processes_thread(&sink->processes, sample->pid, sample->tid)->process->space, sample);
+    perf_sample_encode(sink->written.list.items, sample, perf_writer_records(sink->writer));
+    sink->summary.samples++;
 }

@@ -9,7 +9,8 @@ struct sample_sink_options {
     const char *path; // see file_create_recording()
     // As they were opened, with times of the monotonic clock. The file's have call chains in place of stacks.
     const struct perf_events *events;
-    bool is_plain; // not compressed
+    bool is_plain;  // not compressed
+    int descriptor; // if not zero, an empty file to write to instead
 };
 
 struct sample_summary {
@@ -33,6 +34,19 @@ bool sample_sink_begin_round(struct sample_sink *sink);
 MUST_CHECK struct error *sample_sink_end_round(struct sample_sink *sink);
 MUST_CHECK struct error *sample_sink_finish(struct sample_sink *sink, const struct notices *notices,
                                             struct sample_summary *out);
+
+// ---- For a sampler that makes its own samples ----
+
+// Has `see` called with every other record as it takes effect; NULL for nobody.
+void sample_sink_observe(struct sample_sink *sink, void (*see)(void *context, const struct perf_record *record),
+                         void *context);
+// Makes all records that have been added take effect.
+void sample_sink_catch_up(struct sample_sink *sink);
+// Sets `out` to the callers of a thread's innermost frame.
+enum unwind_end sample_sink_unwind(struct sample_sink *sink, int32_t pid, int32_t tid, const struct stack_copy *stack,
+                                   struct unwind_state *state, struct unwind_result *out);
+// A sample of the first event, which takes effect at once.
+void sample_sink_write(struct sample_sink *sink, const struct perf_sample *sample);
 
 #if defined(__aarch64__)
 #define UNWIND_THIS_MACHINE UNWIND_ARM64
