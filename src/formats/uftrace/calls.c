@@ -218,10 +218,11 @@ static struct error *decode_slowly(struct uftrace_source *self, struct cursor in
         TRY(decode_call(self, &record, &in));
     else if (record.word & UFTRACE_HAS_VALUES)
         cursor_take(&in, cursor_unsigned(&in, 2));
+    cursor_take(&in, -(size_t)(in.at - start) % 8);
     if (in.failed)
         return self->window.end - self->offset < VALUES_LIMIT ? stop_at_cut(self)
                                                               : damage(self, "its values are too long");
-    self->offset += ((size_t)(in.at - start) + 7) / 8 * 8;
+    self->offset += (size_t)(in.at - start);
     return NULL;
 }
 

@@ -169,3 +169,17 @@ struct error *yaml_input_end(struct yaml_input *input)
         return yaml_input_error(input, "a second YAML document begins here; give each as a file of its own");
     return NULL;
 }
+
+bool yaml_input_is_cut_off(struct yaml_input *input)
+{
+    size_t line_ends = 0;
+    for (uint64_t offset = 0; offset < input->window.end;) {
+        struct cursor in;
+        SCOPED(error) struct error *error = file_window_at(&input->window, offset, 1, &in);
+        if (error || (offset + cursor_left(&in) == input->window.end && strchr("\r\n}", in.end[-1])))
+            return false;
+        for (offset += cursor_left(&in); in.at < in.end; in.at++)
+            line_ends += *in.at == '\n';
+    }
+    return (input->parser.error ? input->parser.problem_mark.line : input->event.start_mark.line) >= line_ends;
+}

@@ -54,3 +54,5 @@ MUST_CHECK struct error *yaml_input_number(struct yaml_input *input, const char 
 MUST_CHECK struct error *yaml_input_text(struct yaml_input *input, const char *what, struct cursor *out);
 // After the top node: makes sure that nothing follows it.
 MUST_CHECK struct error *yaml_input_end(struct yaml_input *input);
+// After an error: whether it lies in the last line of the file, and that line has no end.
+bool yaml_input_is_cut_off(struct yaml_input *input);

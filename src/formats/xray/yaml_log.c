@@ -10,6 +10,7 @@ struct parse {
     struct xray_log *log;
     struct xray_spool *spool;
     uint32_t record_count;
+    bool has_header;
     byte_vector values, notes; // of the record
 };
 
@@ -44,16 +45,17 @@ static struct error *read_arguments(struct yaml_input *input, void *context)
     return NULL;
 }
 
-// An escape such as \xE9 stands for one byte of a payload, but the parser has made UTF-8 of it.
+// With the tag !bytes, each character stands for one byte of a payload, but the parser has made UTF-8 of them.
 static struct error *read_data(struct yaml_input *input, void *context)
 {
     struct parse *parse = context;
     struct cursor text;
     TRY(yaml_input_text(input, "data", &text));
-    bool has_escapes = input->event.data.scalar.style == YAML_DOUBLE_QUOTED_SCALAR_STYLE;
+    const char *tag = (const char *)input->event.data.scalar.tag;
+    bool is_binary = tag && strcmp(tag, "!bytes") == 0;
     while (cursor_left(&text)) {
         uint8_t byte = cursor_u8(&text);
-        if (has_escapes && (byte == 0xc2 || byte == 0xc3))
+        if (is_binary && (byte == 0xc2 || byte == 0xc3))
             byte = (uint8_t)(byte << 6 | (cursor_u8(&text) & 0x3f));
         vector_push(&parse->values, byte);
     }
@@ -98,7 +100,10 @@ static struct error *read_header(struct yaml_input *input, void *context)
         {"cycle-frequency", YAML_UNSIGNED, YAML_MEMBER(struct xray_header, frequency), true},
         {0},
     };
-    return yaml_input_map(input, "the header", keys, &((struct parse *)context)->log->header);
+    struct parse *parse = context;
+    TRY(yaml_input_map(input, "the header", keys, &parse->log->header));
+    parse->has_header = true;
+    return NULL;
 }
 
 struct error *xray_yaml_survey(struct xray_log *log, uint64_t size)
@@ -113,8 +118,13 @@ struct error *xray_yaml_survey(struct xray_log *log, uint64_t size)
     SCOPED(parse) struct parse parse = {.log = log, .spool = &spool};
     SCOPED(yaml_input) struct yaml_input input;
     TRY(yaml_input_init(&input, log->recording->path, log->descriptor, size));
-    TRY(yaml_input_map(&input, "an XRay log", keys, &parse));
-    TRY(yaml_input_end(&input));
+    SCOPED(error) struct error *error = yaml_input_map(&input, "an XRay log", keys, &parse);
+    if (!error)
+        TRY(yaml_input_end(&input));
+    else if (parse.has_header && yaml_input_is_cut_off(&input))
+        xray_log_warn_of_cut(log, size);
+    else
+        return MOVE(error);
     return xray_spool_finish(&spool, log);
 }
 
