@@ -28,6 +28,10 @@ static void *run_script(void *rounds)
     return NULL;
 }
 
+#ifdef WITH_XRAY
+// llvm-xray's account would refuse the log, in which this earliest record comes last.
+__attribute__((xray_never_instrument))
+#endif
 int main(int count, char **arguments)
 {
     pthread_t threads[256];

@@ -46,7 +46,8 @@ def run(folder: Path) -> None:
     compare("Basic mode, 16 threads", record(program, 500_000_000 // BYTES_A_ROUND // 16, 16), stack)
     output_of([CALLTRIE, "convert", log, "-o", "sorted"], folder)
     compare("The same, sorted by time", (folder / "sorted").replace(log), account, stack)
-    compare("Flight recorder, one thread", record(program, 6000, 1, is_flight_recorder=True), account, stack)
+    # llvm-xray misorders the buffers of a log that spans a second, and needs -k for what follows from that.
+    compare("Flight recorder", record(program, 6000, 1, is_flight_recorder=True), [*account, "-k"], [*stack, "-k"])
     if os.environ.get("CALLTRIE_BENCH_HUGE"):
         compare("Basic mode, one thread", record(program, 5_000_000_000 // BYTES_A_ROUND, 1), account, stack, runs=1)
 

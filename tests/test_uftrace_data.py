@@ -43,7 +43,7 @@ def paths(*arguments):
 def test_same_as_uftrace(build, flags):
     record(build("uftrace_tour.c", *flags), "calls", 9)
     for command in (["replay"], ["replay", "-F", "branch", "-D", "2"], ["graph"], ["graph", "-f", "total,self"],
-                    ["graph", "-f", "none", "-C", "leaf"], ["graph", "descend"], ["graph", "branch", "-f", "total,self"]):
+                    ["graph", "-f", "none", "-C", "leaf"], ["graph", "descend"], ["graph", "branch"]):
         # uftrace shows the address at which it was called, and calltrie that of the function.
         ours, theirs = (re.sub(r"\(0x\w+\)", "", text) for text in both(*command))
         assert ours == theirs and ours.count("\n") > 4

@@ -122,6 +122,8 @@ static struct error *run_stack(void *context, char **operands, int *status)
     SCOPED(analysis) struct analysis analysis = {0};
     TRY(stack_check(&settings->stack));
     TRY(open_calls(&analysis, &settings->analysis, operands));
+    if (settings->stack.stats)
+        TRY(analysis_need_trace(&analysis, "--stats"));
     TRY(stack_print(analysis.query, &settings->stack, analysis.out));
     return analysis_end(&analysis, true);
 }

@@ -88,6 +88,11 @@ static void destroy_merged(struct call_source *source)
 struct call_source *merge_create(struct query *query)
 {
     const struct recording *recording = query->recording;
+    size_t count = 0;
+    for (uint32_t task = 0; task < recording->tasks.count; task++)
+        count += query_has_task(query, task);
+    if (count == 1)
+        return query_open_in_turn(query);
     struct merge *merge = NEW(struct merge);
     *merge = (struct merge){.source = {read_merged, destroy_merged},
                             .query = query,

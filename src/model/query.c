@@ -10,6 +10,7 @@ struct filtered_source {
     struct call_source source;
     struct query *query;
     struct call_source *inner;
+    uint32_t task; // that the filter is for
     struct filter filter;
 };
 
@@ -161,6 +162,12 @@ static struct error *read_filtered(struct call_source *source, struct call_batch
         TRY(self->inner->read(self->inner, out));
         if (!out->count)
             return NULL;
+        if (out->task != self->task) {
+            struct rules *rules = self->query->rules;
+            filter_fini(&self->filter);
+            filter_init(&self->filter, rules, self->query->schedule, rules->actions & ACTION_WEIGHT);
+            self->task = out->task;
+        }
         *out = filter_batch(&self->filter, *out);
     } while (!out->count);
     self->query->has_found_calls = true;
@@ -175,34 +182,72 @@ static void destroy_filtered(struct call_source *source)
     free(self);
 }
 
+static struct call_source *add_filter(struct query *query, struct call_source *inner)
+{
+    struct filtered_source *self = NEW(struct filtered_source);
+    *self = (struct filtered_source){
+        .source = {read_filtered, destroy_filtered}, .query = query, .inner = inner, .task = UINT32_MAX};
+    return &self->source;
+}
+
 struct error *query_open_task(struct query *query, uint32_t task, struct call_source **out)
 {
     struct call_source *inner = NULL;
     TRY(query->recording->reader->open_calls(query->recording, task, &inner));
-    struct filtered_source *self = NEW(struct filtered_source);
-    *self = (struct filtered_source){.source = {read_filtered, destroy_filtered}, .query = query, .inner = inner};
-    filter_init(&self->filter, query->rules, query->schedule, query->rules->actions & ACTION_WEIGHT);
-    *out = &self->source;
+    *out = add_filter(query, inner);
     return NULL;
 }
 
-static bool is_worth_a_thread(const struct recording *recording, uint32_t task)
+// The unfiltered calls of a query's tasks, one task after another.
+struct chain {
+    struct call_source source;
+    const struct query *query;
+    uint32_t next_task;
+    struct call_source *current;
+};
+
+static struct error *read_chain(struct call_source *source, struct call_batch *out)
+{
+    struct chain *chain = (struct chain *)source;
+    struct recording *recording = chain->query->recording;
+    for (*out = (struct call_batch){0}; !out->count;) {
+        if (chain->current) {
+            TRY(chain->current->read(chain->current, out));
+            if (!out->count)
+                call_source_destroy(MOVE(chain->current));
+        } else if (chain->next_task == recording->tasks.count) {
+            break;
+        } else if (query_has_task(chain->query, chain->next_task++)) {
+            TRY(recording->reader->open_calls(recording, chain->next_task - 1, &chain->current));
+        }
+    }
+    return NULL;
+}
+
+static void destroy_chain(struct call_source *source)
+{
+    call_source_destroy(((struct chain *)source)->current);
+    free(source);
+}
+
+static bool is_worth_a_thread(const struct query *query)
 {
     enum { LEAST_SIZE = 1 << 20 };
-    return recording->tasks.items[task].data_size >= LEAST_SIZE && workers_count(recording->jobs) > 1;
+    uint64_t size = 0;
+    for (uint32_t task = 0; task < query->recording->tasks.count; task++)
+        size += query_has_task(query, task) ? query->recording->tasks.items[task].data_size : 0;
+    return size >= LEAST_SIZE && workers_count(query->recording->jobs) > 1;
+}
+
+struct call_source *query_open_in_turn(struct query *query)
+{
+    struct chain *chain = NEW(struct chain);
+    *chain = (struct chain){{read_chain, destroy_chain}, query};
+    return add_filter(query, is_worth_a_thread(query) ? read_ahead_create(&chain->source) : &chain->source);
 }
 
 struct error *query_by_task(struct query *query, call_consumer *consume, void *context)
 {
-    for (uint32_t task = 0; task < query->recording->tasks.count; task++) {
-        SCOPED(call_source) struct call_source *source = NULL;
-        if (!query_has_task(query, task))
-            continue;
-        TRY(query_open_task(query, task, &source));
-        struct filtered_source *filtered = (struct filtered_source *)source;
-        if (is_worth_a_thread(query->recording, task))
-            filtered->inner = read_ahead_create(filtered->inner);
-        TRY(consume_all(source, consume, context));
-    }
-    return NULL;
+    SCOPED(call_source) struct call_source *source = query_open_in_turn(query);
+    return consume_all(source, consume, context);
 }

@@ -29,6 +29,9 @@ MUST_CHECK struct error *query_choose_functions(const struct query *query, const
 bool query_has_task(const struct query *query, uint32_t task);
 MUST_CHECK struct error *query_open_task(struct query *query, uint32_t task, struct call_source **out);
 
+// All of one task, then all of the next: the quickest way through. No other source may be used while it is open.
+struct call_source *query_open_in_turn(struct query *query);
+
 typedef void call_consumer(void *context, struct call_batch batch);
-// All of one task, then all of the next: the quickest way through.
+// Reads that to its end.
 MUST_CHECK struct error *query_by_task(struct query *query, call_consumer *consume, void *context);

@@ -13,6 +13,7 @@ struct slot {
 struct read_ahead {
     struct call_source source;
     struct call_source *inner;
+    struct call_batch waiting; // read, but of another task than the slot that was being filled
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t change;
@@ -37,14 +38,14 @@ static bool fill(struct read_ahead *self, struct slot *slot)
 {
     call_buffer_clear(&slot->buffer);
     while (slot->buffer.events.count < SLOT_EVENTS && slot->buffer.notes.count < SLOT_NOTES) {
-        struct call_batch batch;
-        struct error *error = self->inner->read(self->inner, &batch);
-        if (error || !batch.count) {
-            self->error = error;
+        if (!self->waiting.count &&
+            ((self->error = self->inner->read(self->inner, &self->waiting)) || !self->waiting.count))
             return false;
-        }
-        slot->task = batch.task;
-        append(&slot->buffer, batch);
+        if (slot->buffer.events.count && slot->task != self->waiting.task)
+            break;
+        slot->task = self->waiting.task;
+        append(&slot->buffer, self->waiting);
+        self->waiting.count = 0;
     }
     return true;
 }

@@ -60,16 +60,17 @@ static struct error *decode(struct xray_scanner *scanner)
     uint64_t bias = offset_of(&scanner->window, run.at) - (uintptr_t)run.at;
     while (run.at < stop) {
         const struct xray_basic_record *raw = run.at++;
-        if (UNLIKELY(raw->type != XRAY_BASIC_CALL || (raw->tid & tid_mask) != tid))
-            continue;
-        *out++ = (struct xray_record){.time = raw->time,
-                                      .place = (uintptr_t)raw + bias,
-                                      .function = raw->function,
-                                      .tid = raw->tid,
-                                      .pid = raw->pid,
-                                      .cpu = raw->cpu,
-                                      .kind = raw->kind & XRAY_ENTER_ARGUMENTS};
-        if (run.at < run.end && UNLIKELY(run.at->type == XRAY_BASIC_ARGUMENT))
+        // Whose turn it is cannot be predicted, so the record is written either way.
+        bool is_wanted = !(raw->type | ((raw->tid & tid_mask) ^ tid));
+        *out = (struct xray_record){.time = raw->time,
+                                    .place = (uintptr_t)raw + bias,
+                                    .function = raw->function,
+                                    .tid = raw->tid,
+                                    .pid = raw->pid,
+                                    .cpu = raw->cpu,
+                                    .kind = raw->kind & XRAY_ENTER_ARGUMENTS};
+        out += is_wanted;
+        if (run.at < run.end && UNLIKELY(run.at->type == XRAY_BASIC_ARGUMENT) && is_wanted)
             run.at = take_arguments(run, out - 1, &scanner->batch.notes);
     }
     scanner->batch.records.count = (size_t)(out - scanner->batch.records.items);
@@ -105,43 +106,65 @@ static const char *fault_of(const struct xray_basic_record *record, const struct
     return record - call > ARGUMENT_LIMIT ? "its call has more than 32 arguments" : NULL;
 }
 
-// Takes the records at the start of `run` that are of one thread.
-static struct error *survey_thread(struct part *part, const struct file_window *window, struct run *run)
+// Records of one thread that lie close together, and whose times do not fall. Threads may take turns record by record,
+// so several stretches are open at once, where their tids find them quickly.
+struct stretch {
+    uint32_t tid, pid;
+    uint64_t first_time, last_time;
+    uint64_t offset, end; // both zero if it has no record
+};
+
+enum { STRETCH_COUNT = 256 };
+
+static void close_stretch(struct part *part, const struct stretch *stretch)
 {
-    const struct xray_basic_record *first = run->at, *call = NULL, *at = first;
-    struct xray_span span = {0};
-    for (uint32_t tid = first->tid; at < run->end; at++) {
-        if (UNLIKELY(at->type != XRAY_BASIC_CALL || at->kind > XRAY_ENTER_ARGUMENTS)) {
-            if (fault_of(at, call))
-                return xray_log_damage(part->log, offset_of(window, at), fault_of(at, call));
-            xray_survey_see_function(&part->survey, at->function, (size_t)(at - call));
-            continue;
-        }
-        if (UNLIKELY(at->tid != tid))
-            break;
-        call = at;
-        xray_span_add(&span, at->time);
-        xray_survey_see_function(&part->survey, at->function, 0);
-    }
+    if (!stretch->end)
+        return;
     // Before version 3, the place of the pid is padding.
     struct xray_thread *thread =
-        xray_survey_thread(&part->survey, first->tid, part->log->header.version >= 3 ? first->pid : 0);
-    xray_span_append(&thread->span, span);
-    add_extent(thread, (struct xray_extent){offset_of(window, first), offset_of(window, at)});
-    run->at = at;
+        xray_survey_thread(&part->survey, stretch->tid, part->log->header.version >= 3 ? stretch->pid : 0);
+    xray_span_append(&thread->span, (struct xray_span){true, stretch->first_time, stretch->last_time});
+    add_extent(thread, (struct xray_extent){stretch->offset, stretch->end});
+}
+
+static struct error *survey_run(struct part *part, struct run run, uint64_t offset, struct stretch *stretches)
+{
+    const struct xray_basic_record *call = NULL;
+    for (const struct xray_basic_record *at = run.at; at < run.end; at++, offset += RECORD_SIZE) {
+        if (UNLIKELY(at->type != XRAY_BASIC_CALL || at->kind > XRAY_ENTER_ARGUMENTS)) {
+            if (fault_of(at, call))
+                return xray_log_damage(part->log, offset, fault_of(at, call));
+            xray_survey_see_function(&part->survey, at->function, (size_t)(at - call));
+            stretches[at->argument.tid % STRETCH_COUNT].end = offset + RECORD_SIZE;
+            continue;
+        }
+        call = at;
+        struct stretch *stretch = &stretches[at->tid % STRETCH_COUNT];
+        if (UNLIKELY(stretch->tid != at->tid || at->time < stretch->last_time || offset - stretch->end > GAP_LIMIT)) {
+            close_stretch(part, stretch);
+            *stretch = (struct stretch){at->tid, at->pid, .first_time = at->time, .offset = offset};
+        }
+        stretch->last_time = at->time;
+        stretch->end = offset + RECORD_SIZE;
+        xray_survey_see_function(&part->survey, at->function, 0);
+    }
     return NULL;
 }
 
 static struct error *survey_range(struct part *part)
 {
     SCOPED(file_window) struct file_window window = {part->log->recording->path, part->log->descriptor, part->end};
+    struct stretch stretches[STRETCH_COUNT];
+    for (uint32_t i = 0; i < STRETCH_COUNT; i++)
+        stretches[i] = (struct stretch){.tid = i + 1}; // which no record of this place has
     for (uint64_t offset = part->offset; offset < part->end;) {
         struct run run;
         TRY(run_at(&window, offset, &run));
-        while (run.at < run.end)
-            TRY(survey_thread(part, &window, &run));
-        offset = offset_of(&window, run.at);
+        TRY(survey_run(part, run, offset, stretches));
+        offset = offset_of(&window, run.end);
     }
+    for (size_t i = 0; i < STRETCH_COUNT; i++)
+        close_stretch(part, &stretches[i]);
     return NULL;
 }
 

@@ -92,9 +92,10 @@ static void add_tasks(struct xray_reader *reader, struct recording *recording, c
     const char *name = string_pool_add(&recording->pool, map_path ? basename(map_path) : "thread");
     uint64_t origin = UINT64_MAX;
     vector_each (thread, &reader->log.survey.threads)
-        origin = thread->span.count ? MIN(origin, thread->span.first) : origin;
+        origin = thread->span.has_any ? MIN(origin, thread->span.first) : origin;
     vector_each (thread, &reader->log.survey.threads) {
-        struct xray_span span = thread->span.count ? thread->span : (struct xray_span){.first = origin, .last = origin};
+        struct xray_span span =
+            thread->span.has_any ? thread->span : (struct xray_span){.first = origin, .last = origin};
         vector_push(&recording->tasks, (struct task){.pid = (int32_t)(thread->pid ? thread->pid : thread->tid),
                                                      .tid = (int32_t)thread->tid,
                                                      .name = name,

@@ -6,10 +6,9 @@ enum { LOW_ID_LIMIT = 1 << 22 };
 
 void xray_span_append(struct xray_span *span, struct xray_span later)
 {
-    if (!later.count)
+    if (!later.has_any)
         return;
     xray_span_add(span, later.first);
-    span->count += later.count - 1;
     span->last = later.last;
     span->lost = saturating_add(span->lost, later.lost);
 }

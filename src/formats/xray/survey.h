@@ -15,7 +15,8 @@ struct xray_extent {
 
 // The times of some consecutive entries and exits of a thread.
 struct xray_span {
-    uint64_t count, first, last;
+    bool has_any;
+    uint64_t first, last;
     uint64_t lost; // the sum of the steps backward
 };
 
@@ -26,8 +27,8 @@ static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 
 static inline void xray_span_add(struct xray_span *span, uint64_t time)
 {
-    if (UNLIKELY(!span->count++))
-        span->first = time;
+    if (UNLIKELY(!span->has_any))
+        *span = (struct xray_span){true, time};
     else if (UNLIKELY(time < span->last))
         span->lost = saturating_add(span->lost, span->last - time);
     span->last = time;
