@@ -108,6 +108,8 @@ static struct error *list_events(const struct sampler_options *options, const st
         bool is_narrowed = allowance->no_kernel && !has_side;
         attr.exclude_kernel |= is_narrowed;
         attr.exclude_hv = attr.exclude_kernel;
+        // Newer kernels refuse an ordinary user who asks for their part of a chain, even with no samples in them.
+        attr.exclude_callchain_kernel = attr.exclude_kernel;
         // The first event also brings the records that say where code is.
         attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = !i;
         attr.build_id = !i && !allowance->no_build_ids;

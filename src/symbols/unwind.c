@@ -287,7 +287,7 @@ enum unwind_end unwind(struct unwinder *unwinder, const struct address_space *sp
             step_by_frame_pointer(&step, space, state);
         if (UNLIKELY(step.has_failed))
             return step.is_beyond ? UNWIND_CUT : UNWIND_LOST;
-        if (UNLIKELY(!step.caller))
+        if (UNLIKELY(!(step.caller & machine->address_mask)))
             return UNWIND_WHOLE;
         // A handler may run on a stack of its own. Otherwise a caller's frame lies higher.
         if (UNLIKELY(!is_signal && step.frame + state->was_interrupted <= old_top))
