@@ -223,7 +223,8 @@ def test_containers(data):
     assert run("sh", "-c", f"cat pipe | {CALLTRIE} report -g -i -").stdout == expected
     # One zstd frame of raw blocks, never closed, whose records straddle the packed ones.
     plain = b"".join(data.records)
-    blocks = [(len(plain[at:at + 50]) << 3).to_bytes(3, "little") + plain[at:at + 50] for at in range(0, len(plain), 50)]
+    pieces = [plain[at:at + 50] for at in range(0, len(plain), 50)]
+    blocks = [(len(piece) << 3).to_bytes(3, "little") + piece for piece in pieces]
     blocks[0] = bytes.fromhex("28b52ffd0000") + blocks[0]
     data.records = [record(81, block) if i % 2 else record(83, words(len(block)) + block + b"\0\0")
                     for i, block in enumerate(blocks)]
@@ -307,3 +308,15 @@ def test_children_of_a_trace(build):
     assert re.search(rf"(?m)^(?=.*\brecurse\b).*\b{total['recurse']}\b", plain)
     assert "does not merge" in failure("report", PerfData().write(), "calltrie.data")
     assert "do not merge" in failure("report", "calltrie.data", "perf.data")
+
+
+def test_children_of_a_deep_trace():
+    Path("deep.c").write_text("int even(int n); int odd(int n) { return n ? even(n - 1) : 0; }"
+                              "int even(int n) { return n ? odd(n - 1) : 0; } int main() { return even(150000); }")
+    run("gcc", "-o", "deep", "deep.c")
+    calltrie("record", "./deep")
+    found = {row["Symbol"]: row for row in rows("--children", timeout=20)}
+    assert (found["even"]["Calls"], found["odd"]["Calls"]) == ("75001", "75000")
+    assert int(found["even"]["AccEventCount"]) == sum(int(found[name]["SelfEventCount"]) for name in ("even", "odd"))
+    assert "-D limits them" in failure("report", "-g")
+    assert "-- main" in calltrie("report", "-g", "-D", "5").stdout

@@ -162,7 +162,8 @@ def test_a_full_disk_leaves_the_program_alone(program):
 @pytest.mark.parametrize("arguments, cause", [
     ("", "name a program"), ("-e nothing true", "'nothing' is not an event"), ("-F 1 -c 1 true", "not both"),
     ("-F 99999999 true", "perf_event_max_sample_rate"), ("-p 2147483647", "no process"), ("-m 33 true", "power of two"),
-    ("--call-graph lbr true", "dwarf, fp, none"), ("--call-graph dwarf,70000 true", "65528"), ("-o no/file true", "no/"),
+    ("--call-graph lbr true", "dwarf, fp, none"), ("--call-graph dwarf,70000 true", "65528"),
+    ("-o no/file true", "no/"),
 ])
 def test_refusals(arguments, cause):
     Path("calltrie.data").write_text("earlier")

@@ -57,7 +57,7 @@ static struct error *parse_call_graph(const char *text, struct sampler_options *
         return error_new("--call-graph: only dwarf takes a size");
     if (text[strlen(name)])
         TRY(text_to_number("--call-graph dwarf", text + strlen(name) + 1, 8, STACK_COPY_LIMIT, &size));
-    out->stacks = method;
+    out->stacks = (enum stack_method)method;
     out->stack_size = (uint32_t)(size + 7) & ~7U;
     return NULL;
 }

@@ -223,7 +223,7 @@ static void add_batch(void *self, struct sample_batch batch)
         add_own(table, sample,
                 options->detail == SAMPLE_BRANCHES ? row_of_branch(table, sample, context, frames)
                                                    : row_of(table, sample, context, frames[0]));
-        if (options->detail == SAMPLE_CHAIN)
+        if (sample_detail_has_callers(options->detail))
             add_callers(table, sample, context, frames, depth);
         if (options->paths)
             add_path(table, sample, context, frames, depth);

@@ -48,10 +48,16 @@ struct sample_batch {
 };
 
 enum sample_detail {
-    SAMPLE_PLACE, // callers may be left out
+    SAMPLE_PLACE,   // callers may be left out
+    SAMPLE_CALLERS, // a caller that occurs again may be left out
     SAMPLE_CHAIN,
     SAMPLE_BRANCHES, // each branch is a sample of two places: its target and its source
 };
+
+static inline bool sample_detail_has_callers(enum sample_detail detail)
+{
+    return detail == SAMPLE_CALLERS || detail == SAMPLE_CHAIN;
+}
 
 // Collects samples, and hands them on in batches. Samples come in order of time, as far as they have any.
 struct sample_stream {

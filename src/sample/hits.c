@@ -74,22 +74,21 @@ static void store_symbols(struct hits *hits, const struct dso *dso, const struct
 {
     GElf_Phdr code = first_code_segment(dso);
     SCOPED(symbol_table) struct symbol_table table = {0};
-    SCOPED(map) struct map places = {0};
+    SCOPED(map) struct map reaches = {0};
     vector_each (hit, &own->list) {
         uint64_t into = 0;
         const struct symbol *symbol = dsos_symbol(hits->dsos, &hit->mapping, hit->address, &into);
         if (!symbol)
             continue;
         uint64_t start = offset_of(&hit->mapping, hit->address) - code.p_offset + code.p_vaddr - into;
-        uint64_t *place = map_put(&places, start);
-        if (!*place) {
+        uint64_t *reach = map_put(&reaches, start);
+        if (!*reach)
             vector_push(&table.symbols, *symbol)->address = start;
-            *place = table.symbols.count;
-        }
-        // One with no size would reach to the next that was hit.
-        struct symbol *stored = &table.symbols.items[*place - 1];
-        stored->size = MAX(stored->size, into + 1);
+        *reach = MAX(*reach, into + 1);
     }
+    // One with no size would reach to the next that was hit.
+    vector_each (symbol, &table.symbols)
+        symbol->size = MAX(symbol->size, map_get(&reaches, symbol->address));
     symbol_table_sort(&table);
     if (table.symbols.count || dso->kind == DSO_ELF)
         stored_symbols_write(dso, code.p_vaddr, code.p_offset, &table, out);

@@ -154,6 +154,9 @@ static void walk_stack(struct sample_sink *sink, const struct perf_event_attr *a
     bool is_joined = end == UNWIND_CUT && joiner_complete(&sink->joiner, sink->unwinder, &cut, &sink->unwound);
     sink->summary.joined += is_joined;
     sink->summary.stack_ends[is_joined ? UNWIND_WHOLE : end]++;
+    // With a precise event, the registers are from a little after the sampled instruction.
+    if (sample->mode == PERF_RECORD_MISC_USER)
+        sink->unwound.callers.items[0] = sample->ip;
     sink->chain.count = 0;
     vector_append(&sink->chain, sample->chain, sample->chain_count);
     vector_push(&sink->chain, (uint64_t)PERF_CONTEXT_USER);

@@ -43,16 +43,26 @@ void symbol_list_read_kernel(char *text, struct symbol_table *out)
     symbol_table_sort(out);
 }
 
+static uint64_t address_of(const uint8_t *line)
+{
+    uint64_t address = 0;
+    text_read_hexadecimal((const char *)line, &address);
+    return address;
+}
+
+static const uint8_t *line_before(struct cursor text, const uint8_t *line)
+{
+    const uint8_t *end = memrchr(text.at, '\n', (size_t)(line - 1 - text.at));
+    return end ? end + 1 : text.at;
+}
+
 // The first line whose address is above the given one, or that is a module's. The text ends with a line's end.
 static const uint8_t *find_line_after(struct cursor text, uint64_t address)
 {
     while (text.at < text.end) {
-        size_t half = cursor_left(&text) / 2;
-        const uint8_t *before = memrchr(text.at, '\n', half), *line = before ? before + 1 : text.at;
+        const uint8_t *line = line_before(text, text.at + cursor_left(&text) / 2 + 1);
         const uint8_t *end = rawmemchr(line, '\n');
-        uint64_t own = 0;
-        text_read_hexadecimal((const char *)line, &own);
-        if (own <= address && (end == line || end[-1] != ']'))
+        if (address_of(line) <= address && (end == line || end[-1] != ']'))
             text.at = end + 1;
         else
             text.end = line;
@@ -63,13 +73,12 @@ static const uint8_t *find_line_after(struct cursor text, uint64_t address)
 struct cursor symbol_list_find_line(struct cursor text, uint64_t address)
 {
     const uint8_t *after = cursor_left(&text) && text.end[-1] == '\n' ? find_line_after(text, address) : text.at;
-    uint64_t own = 0;
     if (after == text.at || after == text.end || ((const char *)rawmemchr(after, '\n'))[-1] == ']')
         return cursor_over(NULL, 0);
-    const uint8_t *before = memrchr(text.at, '\n', (size_t)(after - 1 - text.at));
-    text_read_hexadecimal((const char *)(before ? before + 1 : text.at), &own);
-    const uint8_t *line = own ? find_line_after((struct cursor){text.at, after}, own - 1) : after;
-    return line < after ? (struct cursor){line, rawmemchr(line, '\n')} : cursor_over(NULL, 0);
+    const uint8_t *line = line_before(text, after);
+    for (uint64_t own = address_of(line); line > text.at && address_of(line_before(text, line)) == own;)
+        line = line_before(text, line);
+    return (struct cursor){line, rawmemchr(line, '\n')};
 }
 
 void symbol_list_read_jit(char *text, struct string_pool *names, struct symbol_table *out)

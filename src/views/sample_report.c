@@ -95,9 +95,10 @@ static struct error *parse_detail(struct report *report)
     bool has_trees = options->callgraph && (report->keys.mask & 1U << KEY_SYMBOL) && !options->csv;
     table->paths = !has_trees ? PATHS_NONE : order ? PATHS_FROM_CALLEE : PATHS_FROM_CALLER;
     table->shows_children = (options->children || options->callgraph) && !options->no_children;
-    table->detail = options->branches                    ? SAMPLE_BRANCHES
-                    : table->shows_children || has_trees ? SAMPLE_CHAIN
-                                                         : SAMPLE_PLACE;
+    table->detail = options->branches       ? SAMPLE_BRANCHES
+                    : has_trees             ? SAMPLE_CHAIN
+                    : table->shows_children ? SAMPLE_CALLERS
+                                            : SAMPLE_PLACE;
     return NULL;
 }
 
@@ -231,7 +232,8 @@ static void print_tables(struct report *report, const struct samples *samples, s
             continue;
         output_text(out, gap);
         gap = "\n";
-        print_totals(event, &report->table.totals.items[id], report->table.options.detail == SAMPLE_CHAIN, out);
+        print_totals(event, &report->table.totals.items[id], sample_detail_has_callers(report->table.options.detail),
+                     out);
         print_rows(report, ranked.items, first, end, out);
     }
 }

@@ -171,7 +171,7 @@ static bool add_sample(struct pass *pass, const struct perf_record *record)
         add_branches(pass, sample, space, &recorded);
         return true;
     }
-    if (pass->stream->detail == SAMPLE_CHAIN)
+    if (sample_detail_has_callers(pass->stream->detail))
         sample.is_broken = !chain_read(&self->chains, space, &event->attr, &recorded, pass->stream);
     else
         chain_read_place(&self->chains, space, &recorded, pass->stream);
@@ -217,7 +217,7 @@ static void warn_of_stacks(const struct pass *pass)
     const struct perf_samples *self = pass->self;
     const uint64_t *ends = self->chains.stack_ends;
     uint64_t cut = strtoull(perf_file_meta(self->file, "cut_stacks"), NULL, 10);
-    if (cut * 200 > pass->count && pass->stream->detail == SAMPLE_CHAIN)
+    if (cut * 200 > pass->count && sample_detail_has_callers(pass->stream->detail))
         warn(self, "%" PRIu64 " stacks (%.1f%%) lack their outer callers, as the sampler said at the time", cut,
              share(cut, pass->count));
     if (ends[UNWIND_CUT])

@@ -11,7 +11,7 @@ struct entry {
 
 static void install(struct dsos *dsos, struct entry *entry)
 {
-    enum dso_kind kind = MIN(entry->kind, DSO_OTHER);
+    enum dso_kind kind = (enum dso_kind)MIN(entry->kind, DSO_OTHER);
     struct dso *dso = kind == DSO_KERNEL ? dsos->kernel : dsos_get(dsos, entry->path, "", kind);
     dso->is_stored = true;
     dso->stored_address = entry->address;
