@@ -30,7 +30,7 @@ def compare(title: str, log: Path, *commands: list[str], runs: int = 3) -> None:
     table(f"{title}, {size / 1e6:.0f} MB" if size > 1e6 else f"{title}, {size / 1e3:.0f} kB", "llvm-xray")
     for command in commands:
         measure([CALLTRIE, *command, log], log.parent, 1)  # brings the log into the page cache
-        ours, theirs = (measure([tool, *command, log], log.parent, runs) for tool in (CALLTRIE, PEER))
+        ours, theirs = (measure([tool, *command, log], log.parent, runs) for tool in (str(CALLTRIE), PEER))
         work = " ".join(command).replace(" -m traced", "")
         row(work, ours.wall * 1000, theirs.wall * 1000, "ms")
         row(f"{work}: memory", ours.memory, theirs.memory, "MB")

@@ -29,7 +29,8 @@ def names(path):
 
 def test_recursive_calls_only(records):
     recursive = [call for call in calls_of(records) if call.is_recursive]
-    assert account_rows(calltrie("account", "log", "-f=csv", "-recursive-calls-only").stdout) == account_of(recursive, 1e9)
+    text = calltrie("account", "log", "-f=csv", "-recursive-calls-only").stdout
+    assert account_rows(text) == account_of(recursive, 1e9)
 
 
 def test_percentiles_of_many_small_durations():
@@ -37,7 +38,8 @@ def test_percentiles_of_many_small_durations():
     for _ in range(20000):
         words.append(f"+1@{time} -1@{(time := time + int(random.lognormvariate(5, 2.5)))}")
     records = script(" ".join(words))
-    assert account_rows(calltrie("account", "-f=csv", saved(logs.basic(records))).stdout) == account_of(calls_of(records))
+    text = calltrie("account", "-f=csv", saved(logs.basic(records))).stdout
+    assert account_rows(text) == account_of(calls_of(records))
 
 
 def test_sorting_and_top():
@@ -168,12 +170,13 @@ def test_flame_values_are_self_time_or_counts(records, flags):
         times[line] += call.own
         counts[line] += 1
     for kind, expected in ("time", times), ("count", counts):
-        text = calltrie("stack", "log", "--all-stacks", "--stack-format=flame", "--aggregation-type", kind, *flags).stdout
+        text = calltrie("stack", "log", "--all", "--stack-format=flame", "--aggregation-type", kind, *flags).stdout
         assert sorted(text.splitlines()) == sorted(f"{line} {value}" for line, value in expected.items())
 
 
 def test_graph_of_one_function():
-    log = saved(logs.basic(script("+1@0 +2@0 +3@1 -3@3 +2@3 +3@4 -3@5 -2@6 -2@10 +4@10 +2@10 +3@11 -3@15 -2@30 -4@30 -1@40")))
+    log = saved(logs.basic(script("+1@0 +2@0 +3@1 -3@3 +2@3 +3@4 -3@5 -2@6 -2@10 "
+                                  "+4@10 +2@10 +3@11 -3@15 -2@30 -4@30 -1@40")))
     assert calltrie("graph", log, "#2", "-f", "+self").stdout.splitlines() == [
         "# Function Call Graph for '#2'",
         "=============== BACKTRACE ===============",

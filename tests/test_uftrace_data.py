@@ -9,7 +9,7 @@ from random import Random
 
 import pytest
 
-from harness import calltrie, failure, run
+from harness import CALLTRIE, calltrie, failure, run
 from xray_logs import account_rows
 
 FLAGS = ("-pg", "-g", "-O0", "-fno-builtin")
@@ -83,6 +83,12 @@ def test_threads(program):
     replay = calltrie("replay", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))).stdout
     assert replay.count("leaf();") == 800
     ours, theirs = both("graph", "--task", "-f", "tid")
+    assert ours == theirs
+
+
+def test_task_graph_leaves_idle_time_out_of_self_time(program):
+    record(program, "threads", 3, options=[])
+    ours, theirs = (run(tool, "graph", "--task", "--no-pager").stdout for tool in (CALLTRIE, "uftrace"))
     assert ours == theirs
 
 

@@ -69,8 +69,8 @@ def test_ids_of_any_size():
 
 
 def test_ticks_become_time():
-    log = saved(logs.basic(script("+1@3000000000 +2@3000003000 -2@3000006000 +3@3000006000 -3@3000008999 -1@3000030000"),
-                           frequency=3 * 10**9))
+    records = script("+1@3000000000 +2@3000003000 -2@3000006000 +3@3000006000 -3@3000008999 -1@3000030000")
+    log = saved(logs.basic(records, frequency=3 * 10**9))
     assert "  10.000 us" in calltrie("replay", log).stdout
     for command in "account", "stack", "replay":
         shown = calltrie(command, "-t", "1us", log).stdout
@@ -96,7 +96,8 @@ def test_records_that_do_not_pair(command):
 
 def test_keep_going_closes_the_open_calls_and_keeps_later_durations():
     log = saved(logs.basic(script("+1@100 +2@110 -3@150 +4@160 +5@170 +6@20 -6@27")))
-    assert {function: float(row[1]) for function, row in account("-k", log).items()} == {1: 50, 2: 40, 4: 10, 5: 0, 6: 7}
+    assert {function: float(row[1]) for function, row in account("-k", log).items()} == {
+        1: 50, 2: 40, 4: 10, 5: 0, 6: 7}
     assert [record.time for record in records_in(calltrie("convert", "-f=yaml", log).stdout)][:3] == [20, 27, 100]
     warnings = calltrie("stack", "--stats", "-k", saved(logs.basic(script("-1@1 " * 50 + "+1@2 -1@3")))).stderr
     assert warnings.count("has no entry") == 10 and warnings.count("more records like these") == 1

@@ -14,7 +14,7 @@ struct error *analysis_input_options(const struct analysis_settings *settings, s
     uint64_t jobs = 0;
     if (settings->jobs)
         TRY(text_to_number("--jobs", settings->jobs, 1, 256, &jobs));
-    *out = (struct input_options){.demangling = style,
+    *out = (struct input_options){.demangling = (enum demangling)style,
                                   .instrumentation_map = settings->instrumentation_map,
                                   .jobs = jobs,
                                   .keeps_going = settings->keeps_going,
@@ -94,7 +94,7 @@ struct error *analysis_read(struct analysis *analysis, const struct analysis_set
     struct error *error = open_each(&inputs, &options, &parts);
     if (!error && parts.count > 1)
         error = recording_combine(&parts, &analysis->recording);
-    else if (!error)
+    else if (!error && parts.count)
         analysis->recording = parts.items[--parts.count];
     vector_each (part, &parts)
         recording_destroy(*part);

@@ -159,7 +159,7 @@ static struct error *run_convert(void *context, char **operands, int *status)
     size_t format = CONVERT_RAW;
     if (settings->format)
         TRY(text_choose("--output-format", settings->format, formats, &format));
-    struct convert_options options = {format, settings->symbolizes};
+    struct convert_options options = {(enum convert_format)format, settings->symbolizes};
     TRY(options_parse_truth("sort", settings->sorts, &options.by_time));
     bool is_standard = !settings->analysis.output || strcmp(settings->analysis.output, "-") == 0;
     if (format == CONVERT_RAW && is_standard && isatty(STDOUT_FILENO))

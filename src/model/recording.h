@@ -9,6 +9,7 @@ struct task {
     const char *name;    // not yet safe to print
     uint64_t start, end; // no event lies outside
     uint64_t data_size;  // of its part of the file
+    uint64_t idle;       // how long it was off the processor between start and end; zero if unknown
 };
 
 enum fact_group { FACT_SYSTEM, FACT_PROCESS, FACT_GROUP_COUNT };

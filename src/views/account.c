@@ -33,9 +33,10 @@ static struct error *parse_layout(const struct account_options *options, struct 
         TRY(text_choose("--sort", options->sort, keys, &layout->key));
     if (options->order)
         TRY(text_choose("--sortorder", options->order, orders, &order));
+    bool is_negative = options->top && *options->top == '-';
     if (options->top)
-        TRY(text_to_number("--top", options->top + (*options->top == '-'), 0, UINT32_MAX, &layout->top));
-    if (!layout->top || *options->top == '-')
+        TRY(text_to_number("--top", options->top + is_negative, 0, UINT32_MAX, &layout->top));
+    if (!layout->top || is_negative)
         layout->top = UINT64_MAX;
     if (options->slowest)
         TRY(text_to_number("--slowest", options->slowest, 1, UINT32_MAX, &layout->slowest));
@@ -55,7 +56,7 @@ struct error *account_check(const struct account_options *options)
 
 void account_print_time(const struct account *account, double time)
 {
-    time = account->frequency ? time / account->frequency : time;
+    time = time / (double)MAX(account->frequency, 1);
     bool would_vanish = time > 0 && time <= 0.0000005;
     if (account->is_csv)
         output_format(account->out, "%e", time);
@@ -87,7 +88,7 @@ static void list_functions(const struct account *account, const struct latencies
                              [SUM] = (__int128_t)row->sum},
                             id,
                             catalog_name(catalog, id)};
-        for (size_t i = 0; i < QUANTILE_COUNT; i++)
+        for (enum quantile i = 0; i < QUANTILE_COUNT; i++)
             line.values[MEDIAN + i] = quantiles_get(latencies->quantiles, id, i);
         vector_push(lines, line);
     }
@@ -207,7 +208,7 @@ struct error *account_print(struct query *query, const struct account_options *o
         TRY(query_choose_functions(query, "--histogram", options->histogram, &is_chosen));
     if (options->function)
         TRY(query_choose_functions(query, "--function", options->function, &is_chosen));
-    struct account account = {query, options, out, layout.is_csv, (double)query_frequency(query), is_chosen};
+    struct account account = {query, options, out, layout.is_csv, query_frequency(query), is_chosen};
     TRY(print_tables(&account, &layout, notices));
     notices->say(query->rules->actions & ACTION_WEIGHT ? "the figures are sums of the --weight argument"
                  : account.frequency                   ? "times are in seconds"

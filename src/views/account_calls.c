@@ -45,7 +45,7 @@ static void print_bucket(const struct account *account, const char *name, const 
                          uint64_t highest)
 {
     struct output *out = account->out;
-    double scale = account->frequency ? account->frequency : 1;
+    double scale = (double)MAX(account->frequency, 1);
     double from = bucket_start(bucket) / scale, below = bucket_start(bucket + 1) / scale;
     if (account->is_csv) {
         output_format(out, "%e,%e,%" PRIu64 ",", from, below, counts[bucket]);

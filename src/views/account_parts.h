@@ -8,8 +8,8 @@ struct account {
     const struct account_options *options;
     struct output *out;
     bool is_csv;
-    double frequency; // of the query's times; zero if they are shown as they are
-    bool *is_chosen;  // by function; NULL for all
+    uint64_t frequency; // of the query's times; zero if they are shown as they are
+    bool *is_chosen;    // by function; NULL for all
 };
 
 // In seconds if it can be: in CSV as %e, and in text in nine columns or more.

@@ -248,6 +248,9 @@ struct error *convert_print(struct query *query, const struct convert_options *o
         write_stack_frames(&conversion);
     if (options->format == CONVERT_TRACE_EVENT && !conversion.header.frequency)
         notices->say("the log gives no frequency, so each tick is written as a microsecond");
+    if (options->format == CONVERT_RAW && recording->catalog.functions.count &&
+        !recording->catalog.functions.items->has_number)
+        notices->say("the raw format has no names; 'calltrie account' lists the ids that the functions got");
     if (conversion.events_left_out)
         notices_say(notices, "the raw format has no place for the log's %" PRIu64 " events; -f yaml keeps them",
                     conversion.events_left_out);

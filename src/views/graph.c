@@ -282,7 +282,7 @@ static void print_tasks(const struct graph *graph)
             output_text(graph->out, " |    \n");
         }
         uint64_t life = task->end - task->start;
-        print_fields(graph, (uint64_t[FIELD_COUNT]){life, life, [TID] = (uint32_t)task->tid});
+        print_fields(graph, (uint64_t[FIELD_COUNT]){life, life - task->idle, [TID] = (uint32_t)task->tid});
         output_bytes(graph->out, indent.items, indent.count);
         output_text(graph->out, !is_child ? "" : is_process ? " +----" : " +-");
         output_printable(graph->out, task->name);

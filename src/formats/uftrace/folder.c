@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/wait.h>
 
@@ -163,6 +164,8 @@ static void destroy(struct reader *reader)
     vector_fini(&folder->tasks);
     vector_fini(&folder->functions);
     map_fini(&folder->process_numbers);
+    map_fini(&folder->task_numbers);
+    vector_fini(&folder->file_names);
     map_fini(&folder->nameless);
     pairing_faults_fini(&folder->faults);
     free(folder);
@@ -172,6 +175,19 @@ static void destroy(struct reader *reader)
 static bool recognises(const struct input *input)
 {
     return S_ISDIR(input->status.st_mode) && faccessat(input->descriptor, "task.txt", F_OK, 0) == 0;
+}
+
+static struct error *list_files(struct uftrace_folder *folder)
+{
+    SCOPED(memory) struct dirent **entries = NULL;
+    int count = scandir(folder->recording->path, &entries, NULL, versionsort);
+    if (count < 0)
+        return error_system("%s", folder->recording->path);
+    for (int i = 0; i < count; i++) {
+        vector_push(&folder->file_names, string_pool_add(&folder->recording->pool, entries[i]->d_name));
+        free(entries[i]);
+    }
+    return NULL;
 }
 
 static struct error *open_folder(const struct input *input, struct recording *recording)
@@ -188,8 +204,10 @@ static struct error *open_folder(const struct input *input, struct recording *re
     else
         recording_warn(recording, "it has no info file, so uftrace was cut off while it recorded; this is all that it "
                                   "holds");
+    TRY(list_files(folder));
     TRY(uftrace_read_tasks(folder));
-    return uftrace_survey(folder, input->options->jobs);
+    TRY(uftrace_survey(folder, input->options->jobs));
+    return uftrace_read_kernel_records(folder);
 }
 
 const struct format uftrace_format = {.name = "uftrace", .recognises = recognises, .open = open_folder};

@@ -83,12 +83,14 @@ struct uftrace_folder {
     struct recording *recording;
     bool has_relative_symbols;
     struct uftrace_specs specs;
+    string_vector file_names;
     struct interner module_paths; // the ids are those of the modules
     VECTOR(struct uftrace_module) modules;
     VECTOR(struct uftrace_epoch *) epochs;
     VECTOR(struct uftrace_process) processes;
     struct map process_numbers;                // by pid, plus one
     VECTOR(struct uftrace_task) tasks;         // as the recording's
+    struct map task_numbers;                   // by tid, plus one
     VECTOR(struct uftrace_function) functions; // as the catalog's
     struct map nameless;                       // by address: the function that stands for it, plus one
     struct pairing_faults faults;
@@ -102,6 +104,8 @@ char *uftrace_next_line(char **rest);
 
 // Finds the processes, their epochs, and the tasks, parents first.
 MUST_CHECK struct error *uftrace_read_tasks(struct uftrace_folder *folder);
+// Gives the tasks, whose times must be known, their names and idle times.
+MUST_CHECK struct error *uftrace_read_kernel_records(struct uftrace_folder *folder);
 // NULL if there is none.
 struct uftrace_process *uftrace_find_process(const struct uftrace_folder *folder, int32_t pid);
 

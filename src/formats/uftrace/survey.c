@@ -57,7 +57,7 @@ static struct error *skim(struct part *part)
         size_t own = vector_count_up_to(&part->process->periods, since, records->time) - 1;
         if (period == SIZE_MAX)
             part->first_time = records->time;
-        if (own != period) {
+        if (own != period || !seen.entries) {
             map_fini(&seen);
             seen = (struct map){0};
             map_grow(&seen);

@@ -1,10 +1,6 @@
 // task.txt, which says when each thread, fork, exec and dlopen came, and the files that it refers to.
-#include "base/file.h"
 #include "base/text.h"
 #include "formats/uftrace/folder.h"
-
-#include <dirent.h>
-#include <linux/perf_event.h>
 
 struct line {
     size_t number;
@@ -15,13 +11,11 @@ struct line {
 struct reading {
     struct uftrace_folder *folder;
     VECTOR(struct line) lines;
-    struct map task_numbers; // by tid, plus one
 };
 
 static void reading_fini(struct reading *reading)
 {
     vector_fini(&reading->lines);
-    map_fini(&reading->task_numbers);
 }
 SCOPE_FINISHES(reading)
 
@@ -77,7 +71,7 @@ static struct uftrace_process *process_of(struct uftrace_folder *folder, int32_t
 static void add_task(struct reading *reading, const struct uftrace_process *process, int32_t tid, uint64_t time)
 {
     struct uftrace_folder *folder = reading->folder;
-    uint64_t *number = map_put(&reading->task_numbers, (uint32_t)tid);
+    uint64_t *number = map_put(&folder->task_numbers, (uint32_t)tid);
     if (!*number) {
         vector_push(
             &folder->recording->tasks,
@@ -145,7 +139,7 @@ static void add_library(struct reading *reading, const struct line *line)
 {
     struct uftrace_folder *folder = reading->folder;
     int32_t tid = id_field(line->text, " tid=");
-    uint64_t task = map_get(&reading->task_numbers, (uint32_t)tid);
+    uint64_t task = map_get(&folder->task_numbers, (uint32_t)tid);
     struct uftrace_process *process =
         task ? &folder->processes.items[folder->tasks.items[task - 1].process] : process_of(folder, tid);
     const struct uftrace_epoch *before = vector_last(&process->periods)->epoch;
@@ -194,54 +188,15 @@ static struct error *list_lines(struct reading *reading, char *text)
     return NULL;
 }
 
-// ---- The other files ----
-
-// The kernel's records in perf-cpuN.dat have the names that threads gave themselves. `times` is by task.
-static struct error *read_names(struct reading *reading, const char *name, uint64_t *times)
-{
-    struct recording *recording = reading->folder->recording;
-    SCOPED(memory) char *path = memory_format("%s/%s", recording->path, name);
-    SCOPED(descriptor) int descriptor = -1;
-    struct stat status;
-    TRY(file_open_regular(path, &status, &descriptor));
-    SCOPED(file_window) struct file_window window = {path, descriptor, (uint64_t)status.st_size};
-    struct perf_event_header header;
-    for (uint64_t offset = 0;; offset += header.size) {
-        struct cursor in;
-        TRY(file_window_at(&window, offset, UINT16_MAX, &in));
-        if (!cursor_read(&in, &header, sizeof(header)) || header.size < sizeof(header))
-            return NULL;
-        if (header.type != PERF_RECORD_COMM)
-            continue;
-        struct cursor body = cursor_take(&in, header.size - sizeof(header));
-        uint64_t number = map_get(&reading->task_numbers, cursor_u64(&body) >> 32);
-        const char *text = cursor_string(&body);
-        cursor_take(&body, cursor_left(&body) - sizeof(uint64_t));
-        uint64_t time = cursor_u64(&body);
-        if (!body.failed && number && time >= times[number - 1]) {
-            times[number - 1] = time;
-            recording->tasks.items[number - 1].name = string_pool_add(&recording->pool, text);
-        }
-    }
-}
-
-static struct error *read_other_files(struct reading *reading, struct dirent **entries, size_t count)
+static void add_unlisted_task(struct reading *reading, const char *file_name)
 {
     struct uftrace_folder *folder = reading->folder;
-    for (size_t i = 0; i < count; i++) {
-        char *end = NULL;
-        int32_t tid = (int32_t)strtol(entries[i]->d_name, &end, 10);
-        if (tid > 0 && strcmp(end, ".dat") == 0 && !map_get(&reading->task_numbers, (uint32_t)tid)) {
-            recording_warn(folder->recording,
-                           "task.txt does not list %d; it is taken for a thread of the first process", tid);
-            add_task(reading, folder->processes.count ? folder->processes.items : process_of(folder, tid), tid, 0);
-        }
-    }
-    SCOPED(memory) uint64_t *times = NEW_ARRAY(uint64_t, folder->tasks.count);
-    for (size_t i = 0; i < count; i++)
-        if (text_starts_with(entries[i]->d_name, "perf-cpu"))
-            TRY(read_names(reading, entries[i]->d_name, times));
-    return NULL;
+    char *end = NULL;
+    int32_t tid = (int32_t)strtol(file_name, &end, 10);
+    if (tid <= 0 || strcmp(end, ".dat") != 0 || map_get(&folder->task_numbers, (uint32_t)tid))
+        return;
+    recording_warn(folder->recording, "task.txt does not list %d; it is taken for a thread of the first process", tid);
+    add_task(reading, folder->processes.count ? folder->processes.items : process_of(folder, tid), tid, 0);
 }
 
 struct error *uftrace_read_tasks(struct uftrace_folder *folder)
@@ -252,12 +207,7 @@ struct error *uftrace_read_tasks(struct uftrace_folder *folder)
     TRY(list_lines(&reading, text));
     vector_each (line, &reading.lines)
         TRY(apply_line(&reading, line));
-    SCOPED(memory) struct dirent **entries = NULL;
-    int count = scandir(folder->recording->path, &entries, NULL, versionsort);
-    if (count < 0)
-        return error_system("%s", folder->recording->path);
-    struct error *error = read_other_files(&reading, entries, (size_t)count);
-    while (count--)
-        free(entries[count]);
-    return error;
+    vector_each (name, &folder->file_names)
+        add_unlisted_task(&reading, *name);
+    return NULL;
 }

@@ -20,7 +20,7 @@ enum {
 
 // ---- The body of a buffer. Where it turns out to end, these set the end of the scanner's extent. ----
 
-static struct xray_record *add_record(struct xray_scanner *scanner, enum xray_kind kind)
+static struct xray_record *add_record(struct xray_scanner *scanner, uint8_t kind)
 {
     const struct xray_extent *state = &scanner->rest;
     return vector_push(&scanner->batch.records, (struct xray_record){.time = state->time,

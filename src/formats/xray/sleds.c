@@ -81,8 +81,8 @@ static void apply_relocations(struct table *table, Elf_Scn *section, const GElf_
     Elf_Data *entries = elf_getdata(section, NULL);
     Elf_Data *symbols = elf_getdata(elf_getscn(table->file->elf, header->sh_link), NULL);
     for (int i = 0; entries; i++) {
-        GElf_Rela entry;
-        GElf_Rel plain;
+        GElf_Rela entry = {0};
+        GElf_Rel plain = {0};
         if (header->sh_type == SHT_RELA ? !gelf_getrela(entries, i, &entry) : !gelf_getrel(entries, i, &plain))
             return;
         uint64_t offset = (header->sh_type == SHT_RELA ? entry.r_offset : plain.r_offset) - table->header.sh_addr;
