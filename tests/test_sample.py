@@ -79,6 +79,11 @@ def test_deep_stacks_are_joined(program):
     assert float(cut[1]) == pytest.approx(100 - found["_start"], abs=1)
 
 
+def test_a_frame_with_untouched_pages_does_not_end_stacks(program):
+    calltrie("sample", program, "600", "hollow")
+    assert shares()["main"] > 50
+
+
 def test_stacks_that_alternate_are_not_joined_to_the_wrong_callers(program):
     assert "lack their outer callers" in calltrie("sample", program, "600", "alternate").stderr
     assert weights("--children")["burn"][0] and "burn" not in weights("--children", "-F", "right")

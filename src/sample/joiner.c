@@ -150,10 +150,12 @@ bool joiner_complete(struct joiner *joiner, struct unwinder *unwinder, const str
                      struct unwind_result *result)
 {
     size_t count = result->callers.count, anchor = find_anchors(result);
-    struct watched_thread *thread =
-        result->slots.items[anchor] ? watch(joiner, cut, result->slots.items[anchor]) : NULL;
+    // The kernel's copy also ends at a page that was never touched. Reading the stack maps such pages, so that helps
+    // later samples even where this one has nothing to tie it to a reading.
+    uint64_t lowest = result->slots.items[anchor];
+    struct watched_thread *thread = watch(joiner, cut, lowest ? lowest : unwind_stack_pointer(unwinder, &cut->state));
     const struct reading *before = NULL, *after = NULL;
-    for (size_t i = 0; thread && i < READING_COUNT; i++) {
+    for (size_t i = 0; thread && lowest && i < READING_COUNT; i++) {
         const struct reading *one = &thread->readings[i], *next = &thread->readings[(i + 1) % READING_COUNT];
         if (one->number && one->time <= cut->time && next->time > cut->time) {
             before = one;

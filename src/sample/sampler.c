@@ -229,10 +229,10 @@ static void say_summary(const struct sampler *sampler, const struct sample_summa
     say_share(notices, ends[UNWIND_CUT], summary->samples, "stacks",
               event->attr.sample_stack_user < STACK_COPY_LIMIT
                   ? "lack their outer callers, which lay beyond the kernel's copy; --call-graph dwarf,65528 copies more"
-                  : "lack their outer callers, which lay beyond the kernel's copy; build with "
-                    "-fno-omit-frame-pointer and use --call-graph fp, which takes kernel.perf_event_max_stack frames");
+                  : "lack their outer callers, since the kernel's copy ends after 64 KiB or at an untouched page; "
+                    "--call-graph fp has no such end, for code built with -fno-omit-frame-pointer");
     say_share(notices, ends[UNWIND_LOST], summary->samples, "stacks",
-              "end in code that has neither call-frame information nor a frame pointer; build it with "
+              "end in code that does not say where its caller is: it is hand-written or generated, or needs "
               "-fasynchronous-unwind-tables");
     say_share(notices, ends[UNWIND_DEEP], summary->samples, "stacks",
               event->attr.sample_max_stack ? "lack their outer callers; kernel.perf_event_max_stack allows more frames"

@@ -75,6 +75,11 @@ uint64_t unwind_state_from_perf(enum unwind_machine machine, uint64_t mask, cons
     return out->pc ? out->registers[machines[machine].stack_pointer] : 0;
 }
 
+uint64_t unwind_stack_pointer(const struct unwinder *unwinder, const struct unwind_state *state)
+{
+    return state->registers[unwinder->machine->stack_pointer];
+}
+
 static uint32_t look_up_rule(struct unwinder *unwinder, const struct address_space *space, uint64_t address)
 {
     const struct mapping *mapping = address_space_find(space, address);

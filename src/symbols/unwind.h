@@ -56,6 +56,7 @@ uint64_t unwind_perf_registers(enum unwind_machine machine);
 // suffice.
 uint64_t unwind_state_from_perf(enum unwind_machine machine, uint64_t mask, const uint8_t *words,
                                 struct unwind_state *out);
+uint64_t unwind_stack_pointer(const struct unwinder *unwinder, const struct unwind_state *state);
 // Appends to `out`. Leaves `state` at the last frame that it reached, from where a larger copy can go on.
 enum unwind_end unwind(struct unwinder *unwinder, const struct address_space *space, const struct stack_copy *stack,
                        struct unwind_state *state, struct unwind_result *out);

@@ -108,6 +108,14 @@ KEPT void right(void)
     NO_TAIL_CALL();
 }
 
+KEPT void hollow(void)
+{
+    char untouched[40000];
+    __asm__ volatile("" ::"r"(untouched) : "memory");
+    while (now() < 10 * tenth)
+        spin();
+}
+
 int main(int count, char **arguments)
 {
     const char *mode = count > 2 ? arguments[2] : "";
@@ -122,6 +130,8 @@ int main(int count, char **arguments)
     } else if (strcmp(mode, "signal") == 0) {
         signal(SIGUSR1, in_handler);
         raise(SIGUSR1);
+    } else if (strcmp(mode, "hollow") == 0) {
+        hollow();
     } else if (strcmp(mode, "deep") == 0) {
         left(10 * tenth);
     } else if (strcmp(mode, "alternate") == 0) {
