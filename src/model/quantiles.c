@@ -3,8 +3,11 @@
 #include "base/memory.h"
 
 enum { DEFAULT_BUDGET = 1 << 20, LEAST_PRECISION = 4 };
-// In the first pass, a busy series counts its small values in an array, which is much quicker than the map.
-enum { TABLE_LIMIT = 1 << 16, TABLES_PER_BUDGET = 2 };
+// In the first pass, a busy series counts its small values in a table, and lists the others for as long as there is
+// room. Both are much quicker than a map, and take less for each entry.
+enum { TABLE_LIMIT = 1 << 16, TABLED_PER_BUDGET = 4, LISTED_PER_BUDGET = 8, SPILLED_PRECISION = 8 };
+
+typedef VECTOR(uint64_t) value_vector;
 
 // The wanted value is the one at `rank` among those from `low` to `low + span`.
 struct search {
@@ -16,14 +19,16 @@ struct search {
 struct series {
     uint32_t *table; // by value
     uint64_t table_size, count;
+    value_vector list;
     struct search searches[QUANTILE_COUNT];
 };
 
 struct quantiles {
     VECTOR(struct series) series;
-    size_t budget, used, tabled;
+    size_t budget, used, tabled, listed;
     unsigned precision; // how many leading bits of a value are kept
     bool is_first_pass;
+    bool has_spilled; // the lists ran out of room, and the maps have taken their place
 };
 
 struct quantiles *quantiles_create(size_t budget)
@@ -43,8 +48,10 @@ void quantiles_destroy(struct quantiles *quantiles)
         return;
     each_search (search, quantiles)
         map_fini(&search->counts);
-    vector_each (series, &quantiles->series)
+    vector_each (series, &quantiles->series) {
         free(series->table);
+        vector_fini(&series->list);
+    }
     vector_fini(&quantiles->series);
     free(quantiles);
 }
@@ -58,7 +65,7 @@ static uint64_t dropped_bits(uint64_t value, unsigned precision)
 
 static void coarsen(struct quantiles *quantiles)
 {
-    quantiles->precision = MIN(quantiles->precision - 3, 16);
+    quantiles->precision = MAX(MIN(quantiles->precision - 3, 16), LEAST_PRECISION);
     quantiles->used = 0;
     each_search (search, quantiles) {
         SCOPED(map) struct map fine = search->counts;
@@ -82,7 +89,7 @@ static void widen_table(struct quantiles *quantiles, struct series *series, uint
     if (value >= TABLE_LIMIT)
         return;
     size_t size = 2UL << (63 - __builtin_clzl(value | 1)), more = size - series->table_size;
-    if (size / 16 > series->count || quantiles->tabled + more > TABLES_PER_BUDGET * quantiles->budget)
+    if (size / 16 > series->count || quantiles->tabled + more > TABLED_PER_BUDGET * quantiles->budget)
         return;
     series->table = memory_require(reallocarray(series->table, size, sizeof(*series->table)));
     memset(series->table + series->table_size, 0, more * sizeof(*series->table));
@@ -101,13 +108,31 @@ static void empty_table(struct quantiles *quantiles, struct series *series)
     series->table_size = 0;
 }
 
+static void spill(struct quantiles *quantiles)
+{
+    quantiles->has_spilled = true;
+    quantiles->precision = SPILLED_PRECISION;
+    vector_each (series, &quantiles->series) {
+        vector_each (value, &series->list)
+            count_value(quantiles, series->searches, *value, 1);
+        vector_fini(&series->list);
+    }
+}
+
 static __attribute__((noinline)) void add_slowly(struct quantiles *quantiles, uint32_t series, uint64_t value)
 {
     vector_extend(&quantiles->series, series + 1UL);
     struct series *own = &quantiles->series.items[series];
     if (quantiles->is_first_pass) {
         own->count++;
-        count_value(quantiles, own->searches, value, 1);
+        // A count that is near the limit of its table would leave no room for the listed ones.
+        if (!quantiles->has_spilled &&
+            (value < own->table_size || ++quantiles->listed > LISTED_PER_BUDGET * quantiles->budget))
+            spill(quantiles);
+        if (quantiles->has_spilled)
+            count_value(quantiles, own->searches, value, 1);
+        else
+            vector_push(&own->list, value);
         if (value >= own->table_size)
             widen_table(quantiles, own, value);
         return;
@@ -120,7 +145,7 @@ static __attribute__((noinline)) void add_slowly(struct quantiles *quantiles, ui
 void quantiles_add(struct quantiles *quantiles, uint32_t series, uint64_t value)
 {
     const struct series *own = series < quantiles->series.count ? &quantiles->series.items[series] : NULL;
-    if (LIKELY(own && value < own->table_size && own->table[value] < UINT32_MAX))
+    if (LIKELY(own && value < own->table_size && own->table[value] < INT32_MAX))
         own->table[value]++;
     else
         add_slowly(quantiles, series, value);
@@ -153,21 +178,80 @@ static void narrow(struct search *searches, size_t count, unsigned precision)
     }
 }
 
-bool quantiles_need_pass(struct quantiles *quantiles)
+// The value at `rank` in rising order. Each round keeps those that share eight more bits with it.
+static uint64_t select_rank(const value_vector *values, uint64_t rank, value_vector *rest)
+{
+    for (const value_vector *from = values;; from = rest) {
+        uint64_t least = UINT64_MAX, most = 0;
+        vector_each (value, from) {
+            least = MIN(least, *value);
+            most = MAX(most, *value);
+        }
+        if (least >= most)
+            return most;
+        int shift = MAX(64 - 8 - __builtin_clzl(most - least), 0);
+        uint32_t counts[1 << 8] = {0};
+        vector_each (value, from)
+            counts[(*value - least) >> shift]++;
+        size_t bucket = 0, count = from->count;
+        for (; rank >= counts[bucket]; bucket++)
+            rank -= counts[bucket];
+        rest->count = 0;
+        vector_reserve(rest, counts[bucket] + 1UL);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t value = rest->items[rest->count] = from->items[i];
+            rest->count += (value - least) >> shift == bucket;
+        }
+    }
+}
+
+static void set_ranks(struct series *series)
 {
     static const unsigned percents[QUANTILE_COUNT] = {50, 90, 99};
-    bool is_open = false;
+    for (size_t i = 0; i < QUANTILE_COUNT; i++)
+        series->searches[i].rank = series->count * percents[i] / 100;
+}
+
+// For a series whose table and list hold all its values.
+static void settle(struct series *series, value_vector *scratch)
+{
+    size_t kept = 0;
+    vector_each (value, &series->list)
+        if (*value < series->table_size)
+            series->table[*value]++;
+        else
+            series->list.items[kept++] = *value;
+    series->count = series->list.count = kept;
+    for (size_t value = 0; value < series->table_size; value++)
+        series->count += series->table[value];
+    set_ranks(series);
+    for (struct search *search = series->searches; search < series->searches + QUANTILE_COUNT; search++) {
+        for (; search->low < series->table_size && search->rank >= series->table[search->low]; search->low++)
+            search->rank -= series->table[search->low];
+        if (search->low == series->table_size)
+            search->low = select_rank(&series->list, search->rank, scratch);
+    }
+}
+
+bool quantiles_need_pass(struct quantiles *quantiles)
+{
+    SCOPED(vector) value_vector scratch = {0};
+    if (!quantiles->has_spilled) {
+        vector_each (series, &quantiles->series)
+            settle(series, &scratch);
+        return false;
+    }
     vector_each (series, &quantiles->series)
         empty_table(quantiles, series);
-    vector_each (series, &quantiles->series) {
-        for (size_t i = 0; i < QUANTILE_COUNT; i++)
-            if (quantiles->is_first_pass)
-                series->searches[i].rank = series->count * percents[i] / 100;
-            else
-                narrow(&series->searches[i], 1, quantiles->precision);
-        if (quantiles->is_first_pass)
+    vector_each (series, &quantiles->series)
+        if (quantiles->is_first_pass) {
+            set_ranks(series);
             narrow(series->searches, QUANTILE_COUNT, quantiles->precision);
-    }
+        } else {
+            for (size_t i = 0; i < QUANTILE_COUNT; i++)
+                narrow(&series->searches[i], 1, quantiles->precision);
+        }
+    bool is_open = false;
     each_search (search, quantiles)
         is_open |= search->span != 0;
     quantiles->is_first_pass = false;

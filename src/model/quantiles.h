@@ -1,7 +1,8 @@
 // Exact percentiles of many series at once, in bounded memory.
 //
-// It counts each distinct value. Past a budget it counts values by their leading bits only, and then needs to see the
-// same values again to narrow down. So: add all values, and repeat for as long as quantiles_need_pass() says.
+// It counts small values and keeps the others. Past a budget it counts values by their leading bits only, and then
+// needs to see the same values again to narrow down. So: add all values, and repeat for as long as
+// quantiles_need_pass() says.
 #pragma once
 
 #include "base/map.h"
