@@ -41,7 +41,8 @@ target_link_libraries(calltrie-core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${IBERT
 file(RELATIVE_PATH runtime_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/calltrie)
 target_compile_definitions(calltrie-core PUBLIC
     CALLTRIE_VERSION="${PROJECT_VERSION}" RUNTIME_FOLDER="${runtime_folder}")
-target_compile_options(calltrie-core PUBLIC $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+# Pairs of words that are packed into a vector soon after they were stored make the hot loops stall.
+target_compile_options(calltrie-core PUBLIC $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic -fno-tree-slp-vectorize>)
 if(CALLTRIE_SANITIZE)
     set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_compile_options(calltrie-core PUBLIC ${sanitizers})

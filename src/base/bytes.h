@@ -5,13 +5,32 @@
 
 enum { VARINT_MAX_SIZE = 10 };
 
-static inline void bytes_put_varint(byte_vector *out, uint64_t value)
+// These two write at `at`, and return the end.
+static inline uint8_t *put_varint(uint8_t *at, uint64_t value)
 {
-    uint8_t *at = vector_reserve(out, VARINT_MAX_SIZE);
     for (; value >= 0x80; value >>= 7)
         *at++ = (uint8_t)(value | 0x80);
     *at++ = (uint8_t)value;
-    out->count = (size_t)(at - out->items);
+    return at;
+}
+
+// For bytes that are mostly too few to be worth a call.
+static inline uint8_t *put_short(uint8_t *at, const uint8_t *bytes, size_t size)
+{
+    if (size < sizeof(uint32_t) || size > 4 * sizeof(uint64_t))
+        return size ? mempcpy(at, bytes, size) : at;
+    for (size_t done = 0; done + sizeof(uint64_t) <= size; done += sizeof(uint64_t))
+        memcpy(at + done, bytes + done, sizeof(uint64_t));
+    size_t rest = size - MIN(size, sizeof(uint64_t));
+    memcpy(at + rest, bytes + rest, sizeof(uint32_t));
+    memcpy(at + size - sizeof(uint32_t), bytes + size - sizeof(uint32_t), sizeof(uint32_t));
+    return at + size;
+}
+
+static inline void bytes_put_varint(byte_vector *out, uint64_t value)
+{
+    uint8_t *end = put_varint(vector_reserve(out, VARINT_MAX_SIZE), value);
+    out->count = (size_t)(end - out->items);
 }
 
 static inline void bytes_put_sized(byte_vector *out, const void *bytes, size_t size)

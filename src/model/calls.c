@@ -43,11 +43,13 @@ uint32_t notes_copy(byte_vector *store, struct cursor notes)
 
 uint32_t notes_add(byte_vector *store, uint32_t note, enum note_tag tag, const void *bytes, size_t size)
 {
-    if (!note)
-        note = notes_copy(store, cursor_over(NULL, 0));
-    vector_push(store, tag);
-    bytes_put_sized(store, bytes, size);
-    uint32_t total = (uint32_t)store->count - note;
-    memcpy(store->items + note - sizeof(total), &total, sizeof(total));
+    uint8_t *at = vector_reserve(store, sizeof(note) + 1 + VARINT_MAX_SIZE + size), *start = store->items;
+    if (!note) {
+        at += sizeof(note);
+        note = (uint32_t)(at - start);
+    }
+    *at = tag;
+    size_t end = store->count = (size_t)(put_short(put_varint(at + 1, size), bytes, size) - start);
+    memcpy(start + note - sizeof(note), &(uint32_t){(uint32_t)end - note}, sizeof(note));
     return note;
 }

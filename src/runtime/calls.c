@@ -4,7 +4,7 @@
 static void (*exit_hook_for(const struct site *site))(void)
 {
     if (site->result_parts)
-        return hook_exit_full;
+        return site->result_parts == RESULT_REGISTERS && !process.arena->is_gated ? hook_exit_result : hook_exit_full;
     if (!process.arena->is_gated)
         return hook_exit;
     return site->gate == GATE_PLAIN ? hook_exit_gated : hook_exit_full;

@@ -39,12 +39,13 @@ static uint8_t *put_std_string(uint8_t *out, uint64_t address)
 static uint8_t *put_value(uint8_t *out, const struct capture *capture, const struct registers *registers)
 {
     uint64_t value[2] = {0}, from = (uint64_t)registers + capture->place;
+    if (capture->kind == CAPTURE_BYTES && capture->place < sizeof(*registers) && capture->size <= sizeof(uint64_t)) {
+        __builtin_memcpy(out, (const void *)from, sizeof(uint64_t));
+        return out + capture->size;
+    }
     // A stack slot that the caller never filled may lie past the end of its stack.
     bool is_near = (from + capture->size - 1) / MACHINE_PAGE_SIZE <= stack_of(registers) / MACHINE_PAGE_SIZE;
-    if (is_near && capture->size <= sizeof(uint64_t))
-        __builtin_memcpy(value, (const void *)from, sizeof(uint64_t));
-    else
-        copy_bytes(value, (const void *)from, is_near ? capture->size : readable_size(from, capture->size));
+    copy_bytes(value, (const void *)from, is_near ? capture->size : readable_size(from, capture->size));
     if (capture->kind == CAPTURE_STRING)
         return put_string(out, value[0], SIZE_MAX, true);
     if (capture->kind == CAPTURE_STD_STRING)

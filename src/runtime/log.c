@@ -240,16 +240,26 @@ static void append_records(struct record *records, size_t count)
         append_with_signals_blocked(records, count);
 }
 
+// As two whole words, since that is how it is read at once. A word that was stored in parts is slow to read.
+static void fill_record(struct record *record, uint32_t code, uint64_t stack)
+{
+    __builtin_memcpy(record, &(uint64_t){stack << 48}, sizeof(uint64_t));
+    __builtin_memcpy((uint64_t *)(void *)record + 1, &(uint64_t){(uint32_t)(stack >> 16) | (uint64_t)code << 32},
+                     sizeof(uint64_t));
+}
+
 void log_event(uint32_t code, uint64_t stack)
 {
-    append_records(&(struct record){.stack = stack & RECORD_FIELD_MASK, .code = code}, 1);
+    struct record record;
+    fill_record(&record, code, stack);
+    append_records(&record, 1);
 }
 
 static size_t frame_data(struct record *records, size_t size, uint32_t code, uint64_t stack)
 {
     size_t last = size ? 1 + records_for(size) : 0;
-    records[0] = (struct record){.code = record_code(RECORD_DATA, (uint32_t)size)};
-    records[last] = (struct record){.stack = stack & RECORD_FIELD_MASK, .code = code};
+    fill_record(records, record_code(RECORD_DATA, (uint32_t)size), 0);
+    fill_record(&records[last], code, stack);
     return last + 1;
 }
 

@@ -1,7 +1,8 @@
 // Turns the clock values of log records into nanoseconds of the monotonic clock.
 #pragma once
 
-#include "base/cursor.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 struct clock_reading {
     uint64_t ticks, nanoseconds;
@@ -10,7 +11,7 @@ struct clock_reading {
 struct trace_clock {
     bool uses_cycle_counter;
     struct clock_reading first, anchor;
-    int64_t rate; // nanoseconds a tick, times 2^32
+    int64_t rate; // nanoseconds a tick, times 2^48
 };
 
 void trace_clock_init(struct trace_clock *clock);
@@ -21,6 +22,6 @@ uint64_t monotonic_now(void);
 // Only the low 48 bits of `ticks` count. They must be from within hours of the last update.
 static inline uint64_t trace_clock_time(const struct trace_clock *clock, uint64_t ticks)
 {
-    return clock->anchor.nanoseconds +
-           (uint64_t)((__int128_t)sign_extend(ticks - clock->anchor.ticks, 48) * clock->rate >> 32);
+    int64_t shifted = (int64_t)((ticks - clock->anchor.ticks) << 16);
+    return clock->anchor.nanoseconds + (uint64_t)((__int128_t)shifted * clock->rate >> 64);
 }

@@ -142,26 +142,28 @@ static uint32_t note_callsite(const struct image *image, uint64_t return_address
     return notes_add(store, note, NOTE_CALLSITE, text, strlen(text));
 }
 
-uint32_t image_entry_note(struct image *image, function_id id, struct cursor data, bool is_tail_call,
+uint32_t image_entry_note(struct image *image, function_id id, struct cursor *data, bool is_tail_call,
                           byte_vector *store)
 {
     uint8_t traits = image->planner->traits.items[id];
+    if (LIKELY(!(traits & (TRAIT_HAS_CALLSITE | TRAIT_HAS_POINTERS))))
+        return notes_add(store, 0, NOTE_VALUES, data->at, cursor_left(data));
     size_t trailer = traits & TRAIT_HAS_CALLSITE ? sizeof(uint64_t) : 0;
-    struct cursor values = cursor_take(&data, cursor_left(&data) - trailer);
+    struct cursor values = cursor_take(data, cursor_left(data) - trailer);
     size_t size = cursor_left(&values);
     uint32_t note = size ? notes_add(store, 0, NOTE_VALUES, values.at, size) : 0;
     if (size && (traits & TRAIT_HAS_POINTERS))
         name_pointers(image, id, store->items + store->count - size, size);
     // A jump leaves no trace of where it came from.
-    return trailer && !is_tail_call ? note_callsite(image, cursor_u64(&data), store, note) : note;
+    return trailer && !is_tail_call ? note_callsite(image, cursor_u64(data), store, note) : note;
 }
 
-uint32_t image_exit_note(struct image *image, function_id id, struct cursor data, byte_vector *store)
+uint32_t image_exit_note(struct image *image, function_id id, const uint8_t *logged, size_t size, byte_vector *store)
 {
+    struct cursor data = {logged, logged + size};
     const struct catalog *catalog = &image->planner->recording->catalog;
     const struct function *function = catalog_function(catalog, id);
-    struct result result;
-    if (!function->has_result || !cursor_read(&data, &result, sizeof(result)))
+    if (!function->has_result || cursor_take(&data, sizeof(struct result)).failed)
         return 0;
     struct value_type type = catalog->types.items[function->first_type + function->argument_count];
     uint8_t parts = cursor_left(&data) ? cursor_u8(&data) : RESULT_REGISTERS;
@@ -169,8 +171,11 @@ uint32_t image_exit_note(struct image *image, function_id id, struct cursor data
         return notes_add(store, 0, NOTE_VALUES, data.at, cursor_left(&data));
     if (type.size == LONG_DOUBLE_SIZE)
         return 0;
+    const uint8_t *number = logged + (type.format == VALUE_FLOAT ? offsetof(struct result, vector) : 0);
+    if (!value_is_string(&type) && type.format != VALUE_POINTER)
+        return notes_add(store, 0, NOTE_VALUES, number, type.size);
     uint8_t bytes[1 + sizeof(uint64_t)] = {STRING_UNREADABLE};
-    memcpy(bytes + 1, type.format == VALUE_FLOAT ? &result.vector : &result.integer, sizeof(uint64_t));
+    memcpy(bytes + 1, number, sizeof(uint64_t));
     name_pointer(image, type, bytes + 1);
     return value_is_string(&type) ? notes_add(store, 0, NOTE_VALUES, bytes, sizeof(bytes))
                                   : notes_add(store, 0, NOTE_VALUES, bytes + 1, type.size);

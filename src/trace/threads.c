@@ -135,7 +135,11 @@ static const struct record *read_records(struct threads *threads, struct followe
                                          const struct record *end)
 {
     struct tracker *tracker = &thread->tracker;
-    while ((at = tracker_add_plain(tracker, at, end, &threads->calls)) < end) {
+    while (at < end) {
+        if ((at->code & KIND_MASK) <= RECORD_EXIT_UNTIMED &&
+            (at = tracker_add_plain(tracker, at, end, &threads->calls)) == end)
+            break;
+        log_prefetch(at);
         size_t size = (at->code & KIND_MASK) == RECORD_DATA ? at->code >> RECORD_KIND_BITS : 0;
         size_t skipped = size ? 1 + records_for(size) : 0;
         if (skipped >= (size_t)(end - at))
@@ -147,9 +151,9 @@ static const struct record *read_records(struct threads *threads, struct followe
             if (thread->turn)
                 break;
         }
-        tracker_add(tracker, record, cursor_over(at + 1, size), &threads->calls);
+        tracker_add(tracker, record, size, &threads->calls);
         if ((record->code & KIND_MASK) == RECORD_MARK)
-            act_on_mark(threads, thread, record->code >> RECORD_KIND_BITS, cursor_over(at + 1, size));
+            act_on_mark(threads, thread, record->code >> RECORD_KIND_BITS, log_data(record, size));
         at = record + 1;
     }
     return at;

@@ -6,7 +6,7 @@ _Static_assert(RECORD_KIND_BITS == CALL_KIND_BITS && RECORD_ENTER == CALL_ENTER 
 // A stack pointer this far above the outermost call is on a stack that nothing told us of.
 enum { OTHER_STACK_DISTANCE = 64 << 10, KIND_MASK = (1 << RECORD_KIND_BITS) - 1 };
 
-static const struct frame floor_frame = {.stack = UINT64_MAX, .kind = FRAME_FLOOR};
+static const struct frame floor_frame = {.stack = 1UL << 60, .kind = FRAME_FLOOR};
 
 void tracker_init(struct tracker *tracker, struct image *image, const struct trace_clock *clock,
                   const struct tracker *parent)
@@ -36,21 +36,23 @@ const struct record *tracker_add_plain(struct tracker *tracker, const struct rec
     const uint64_t code_limit = tracker->image->planner->traits.count << RECORD_KIND_BITS;
     uint64_t time = tracker->time;
     for (; record < end; record++) {
-        uint64_t ticks, stack;
+        log_prefetch(record);
+        uint64_t ticks, stack, code = record->code, is_entry = code & 1;
         memcpy(&ticks, record, sizeof(ticks));
-        memcpy(&stack, (const char *)record + RECORD_STACK_OFFSET, sizeof(stack));
-        stack &= RECORD_FIELD_MASK;
-        uint32_t code = record->code, kind = code & KIND_MASK;
-        uint64_t is_entry = kind & 1;
-        bool fits =
-            (is_entry & (stack < top->stack)) | (!is_entry & (stack == top->stack) & (top->kind == FRAME_WRAPPED));
-        if (UNLIKELY(!(fits & (kind <= RECORD_EXIT_UNTIMED) & (code < code_limit))))
+        memcpy(&stack, (const char *)record + RECORD_STACK_OFFSET - 2, sizeof(stack));
+        stack >>= 16;
+        // An entry must lie below the top frame, and an exit exactly at it. A frame of any kind but the usual one,
+        // which is zero, thus matches no exit.
+        uint64_t distance = top->stack - top->kind - stack - is_entry;
+        if (UNLIKELY((code & KIND_MASK) > RECORD_EXIT_UNTIMED || code >= code_limit || distance > (is_entry << 62)))
             break;
-        uint64_t own = trace_clock_time(&clock, ticks) & ((uint64_t)(kind >> 1) - 1);
+        uint64_t own = trace_clock_time(&clock, ticks) & ((code >> 1 & 1) - 1); // zero if it is untimed
         time = MAX(own, time + is_entry);
-        top[1] = (struct frame){stack, time, call_function(code), FRAME_WRAPPED};
+        top[1] = (struct frame){stack, time, call_function((uint32_t)code), FRAME_WRAPPED};
         top += 2 * (ptrdiff_t)is_entry - 1;
-        *event++ = (struct call_event){time, code & -(uint32_t)is_entry};
+        event->time = time;
+        event->code = (uint32_t)(code & -is_entry);
+        event++->note = 0;
     }
     tracker->time = time;
     tracker->frames.count = (size_t)(top - tracker->frames.items) + 1;
@@ -63,14 +65,15 @@ static struct frame *top_of(const struct tracker *tracker)
     return vector_last(&tracker->frames);
 }
 
-static void emit(const struct tracker *tracker, uint32_t code, uint32_t note, struct call_buffer *out)
+static inline __attribute__((always_inline)) void emit(const struct tracker *tracker, uint32_t code, uint32_t note,
+                                                       struct call_buffer *out)
 {
     vector_push(&out->events, (struct call_event){tracker->time, code, note});
 }
 
 // Ends `last` and all that it called.
-static void close_through(struct tracker *tracker, const struct frame *last, enum call_kind kind,
-                          struct call_buffer *out)
+static inline void close_through(struct tracker *tracker, const struct frame *last, enum call_kind kind,
+                                 struct call_buffer *out)
 {
     for (; top_of(tracker) >= last; tracker->frames.count--)
         if (top_of(tracker)->kind != FRAME_FLOOR)
@@ -128,7 +131,7 @@ static bool close_before_tail_call(struct tracker *tracker, uint64_t stack, func
     return true;
 }
 
-static void enter(struct tracker *tracker, const struct record *record, struct cursor data, struct call_buffer *out)
+static void enter(struct tracker *tracker, const struct record *record, struct cursor *data, struct call_buffer *out)
 {
     static const enum frame_kind kinds[] = {[RECORD_ENTER] = FRAME_WRAPPED,
                                             [RECORD_TAIL] = FRAME_TAIL,
@@ -138,16 +141,16 @@ static void enter(struct tracker *tracker, const struct record *record, struct c
     bool is_tail_call = frame.kind == FRAME_TAIL;
     if (frame.function >= tracker->image->planner->traits.count)
         return;
-    if (!is_tail_call)
+    if (!is_tail_call && (frame.stack >= top_of(tracker)->stack || tracker->signal_stack.size))
         close_before_entry(tracker, frame.stack, out);
-    else if (!close_before_tail_call(tracker, frame.stack, frame.function, out))
+    if (is_tail_call && !close_before_tail_call(tracker, frame.stack, frame.function, out))
         return;
     if (is_tail_call && top_of(tracker)->stack != frame.stack)
         frame.kind = FRAME_WRAPPED;
     frame.time = tracker->time;
     vector_push(&tracker->frames, frame);
     uint32_t note =
-        cursor_left(&data) ? image_entry_note(tracker->image, frame.function, data, is_tail_call, &out->notes) : 0;
+        cursor_left(data) ? image_entry_note(tracker->image, frame.function, data, is_tail_call, &out->notes) : 0;
     emit(tracker, call_code(CALL_ENTER, frame.function), note, out);
 }
 
@@ -164,7 +167,7 @@ static struct frame *find_wrapped(const struct tracker *tracker, uint64_t stack)
     return NULL;
 }
 
-static void leave(struct tracker *tracker, uint64_t stack, struct cursor data, struct call_buffer *out)
+static void leave(struct tracker *tracker, uint64_t stack, struct cursor *data, struct call_buffer *out)
 {
     struct frame *frame = find_wrapped(tracker, stack);
     if (!frame) {
@@ -175,7 +178,10 @@ static void leave(struct tracker *tracker, uint64_t stack, struct cursor data, s
     close_through(tracker, frame + 1, CALL_INFERRED, out);
     do {
         emit(tracker, CALL_EXIT,
-             cursor_left(&data) ? image_exit_note(tracker->image, frame->function, data, &out->notes) : 0, out);
+             cursor_left(data)
+                 ? image_exit_note(tracker->image, frame->function, data->at, cursor_left(data), &out->notes)
+                 : 0,
+             out);
         tracker->frames.count--;
     } while ((frame--)->kind == FRAME_TAIL);
 }
@@ -256,13 +262,13 @@ static void leave_stack(struct tracker *tracker, uint64_t stack, struct call_buf
 static void jump(struct tracker *tracker, uint64_t target, struct call_buffer *out)
 {
     if (tracker->is_between_stacks || !range_holds(tracker->coroutine, target)) {
-        leave_stack(tracker, top_of(tracker)->stack & RECORD_FIELD_MASK, out);
+        leave_stack(tracker, top_of(tracker)->stack, out);
         resume(tracker, target, out);
     }
     close_through(tracker, first_passed(tracker, target), CALL_EXIT, out);
 }
 
-static void add_mark(struct tracker *tracker, const struct record *record, struct cursor data, struct call_buffer *out)
+static void add_mark(struct tracker *tracker, const struct record *record, struct cursor *data, struct call_buffer *out)
 {
     struct address_range range = {0};
     switch ((enum mark)(record->code >> RECORD_KIND_BITS)) {
@@ -280,11 +286,11 @@ static void add_mark(struct tracker *tracker, const struct record *record, struc
         leave_stack(tracker, record->stack, out);
         break;
     case MARK_STACK:
-        cursor_read(&data, &range, sizeof(range));
+        cursor_read(data, &range, sizeof(range));
         coroutines_add(&tracker->image->coroutines, range);
         break;
     case MARK_SIGNAL_STACK:
-        cursor_read(&data, &tracker->signal_stack, sizeof(range));
+        cursor_read(data, &tracker->signal_stack, sizeof(range));
         break;
     default:
         break;
@@ -308,8 +314,9 @@ static void inherit(struct tracker *tracker, struct call_buffer *out)
         }
 }
 
-void tracker_add(struct tracker *tracker, const struct record *record, struct cursor data, struct call_buffer *out)
+void tracker_add(struct tracker *tracker, const struct record *record, size_t data_size, struct call_buffer *out)
 {
+    struct cursor bytes = log_data(record, data_size), *data = &bytes;
     uint32_t kind = record->code & KIND_MASK;
     bool is_entry = kind == RECORD_ENTER || (kind >= RECORD_TAIL && kind <= RECORD_HOOK_ENTER);
     uint64_t time = kind == RECORD_EXIT_UNTIMED ? 0 : trace_clock_time(tracker->clock, record->clock);

@@ -248,6 +248,32 @@ EXIT hook_exit, 0
 ENTER hook_enter_gated, 1
 EXIT hook_exit_gated, 1
 
+// Logs rax and xmm0 before the exit. Not for a gated thread.
+FUNCTION hook_exit_result, 16
+    mov %rsi, -8(%rsp)
+    mov thread@gottpoff(%rip), %rsi
+    SAVE
+    RESERVE result, .Lfull_result
+    add $2 * RECORD_SIZE, %rcx
+    cmp %fs:THREAD_LIMIT(%rsi), %rcx
+    jae .Lfull_result
+    movl $RECORD_SIZE << RECORD_KIND_BITS | RECORD_DATA, RECORD_CODE_OFFSET - 2 * RECORD_SIZE(%rcx)
+    mov -16(%rsp), %rax
+    mov %rax, -RECORD_SIZE(%rcx)
+    movq %xmm0, 8 - RECORD_SIZE(%rcx)
+    STORE_STACK
+    movl $RECORD_EXIT, RECORD_CODE_OFFSET(%rcx)
+    STAMP
+    COMMIT result
+    RESTORE
+    RETURN
+
+    ABORT result, .Lfull_result
+.Lfull_result:
+    RESTORE
+    jmp hook_exit_full
+END hook_exit_result
+
 FUNCTION hook_enter_full, 16
     CALL_WITH_REGISTERS runtime_enter
     CONTINUE 8
@@ -291,6 +317,7 @@ FUNCTION hook_append, 8
     lea (%rcx,%r8), %rax
     cmp %fs:THREAD_LIMIT(%rsi), %rax
     ja .Lfail_append
+    prefetchw 512(%rcx) // the recorder's processor has the line
     xor %edx, %edx
 1:  mov (%rdi,%rdx), %rax
     mov %rax, (%rcx,%rdx)

@@ -44,7 +44,7 @@ struct registers {
 
 // Assembly entry points; hooks.S gives their conventions.
 void hook_enter(void), hook_enter_gated(void), hook_enter_full(void);
-void hook_exit(void), hook_exit_gated(void), hook_exit_full(void);
+void hook_exit(void), hook_exit_gated(void), hook_exit_result(void), hook_exit_full(void);
 void hook_second_frame(void);
 // Appends records, stamping the last with the clock. Fails if there is no room or the thread was interrupted.
 bool hook_append(const void *records, size_t size);

@@ -136,8 +136,10 @@ static void add_extra(struct columns *columns, size_t index, const struct call_e
 {
     byte_vector *extras = &columns->bytes[COLUMN_EXTRAS];
     struct cursor own = notes_of(notes, event->note);
-    bytes_put_varint(extras, (index - columns->next_extra) << CALL_KIND_BITS | call_kind(event->code));
-    bytes_put_sized(extras, own.at, cursor_left(&own));
+    size_t size = cursor_left(&own);
+    uint8_t *at = vector_reserve(extras, 2UL * VARINT_MAX_SIZE + size);
+    at = put_varint(put_varint(at, (index - columns->next_extra) << CALL_KIND_BITS | call_kind(event->code)), size);
+    extras->count = (size_t)(put_short(at, own.at, size) - extras->items);
     columns->next_extra = index + 1;
 }
 
