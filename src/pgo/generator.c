@@ -130,7 +130,7 @@ struct error *profile_generate(struct pgo_subject *subject, struct counters *cou
     profile->is_flow_sensitive = subject->image.is_flow_sensitive;
     note_sampled_functions(&self);
     if (subject->has_probes) {
-        TRY(subject_read_probes(subject, options->fills_all_functions));
+        TRY(subject_read_probes(subject));
         (counters->has_contexts ? generate_by_probes_in_contexts : generate_by_probes)(&self);
     } else {
         (counters->has_contexts ? generate_by_lines_in_contexts : generate_by_lines)(&self);

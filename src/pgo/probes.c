@@ -105,7 +105,7 @@ static void read_records(struct reader *reader, const struct map *wanted)
         uint64_t guid = cursor_u64(&reader->in);
         uint64_t start = reader->has_absolute_addresses ? 0 : map_get(&reader->symbol_addresses, guid);
         reader->address = start ? start : reader->address;
-        read_record(reader, !wanted || map_get(wanted, guid) ? add_copy(reader, guid, 0, 0) : 0, 0);
+        read_record(reader, map_get(wanted, guid) ? add_copy(reader, guid, 0, 0) : 0, 0);
     }
 }
 

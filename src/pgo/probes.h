@@ -30,7 +30,7 @@ struct probes {
 };
 
 bool probes_are_in(const struct elf_file *file);
-// Reads the probes of the functions whose GUIDs are in `wanted`; of all, if that is NULL.
+// Reads the probes of the functions whose GUIDs are in `wanted`.
 MUST_CHECK struct error *probes_read(struct probes *probes, const struct image *image, const struct map *wanted,
                                      struct interner *names);
 void probes_fini(struct probes *probes);

@@ -118,7 +118,7 @@ static struct error *note_profiled_functions(struct profgen *self)
     for (part_id id = 1; id < subject->source.parts.count; id++)
         if (map_get(&names, subject->source.parts.items[id].name))
             *map_put(&subject->sampled, subject->source.parts.items[id].name) = id;
-    return subject->has_probes ? subject_read_probes(subject, false) : NULL;
+    return subject->has_probes ? subject_read_probes(subject) : NULL;
 }
 
 static uint64_t threshold_of(const struct count_threshold *threshold, const struct profile_summary *summary)

@@ -64,12 +64,12 @@ void subject_note_sampled(struct pgo_subject *subject, spot at)
         *map_put(&subject->sampled, subject->source.parts.items[part].name) = part;
 }
 
-struct error *subject_read_probes(struct pgo_subject *subject, bool of_all)
+struct error *subject_read_probes(struct pgo_subject *subject)
 {
     SCOPED(map) struct map guids = {0};
     map_each (function, &subject->sampled)
         *map_put(&guids, name_guid(subject->names->strings.items[function->key])) = true;
-    return probes_read(&subject->probes, &subject->image, of_all ? NULL : &guids, subject->names);
+    return probes_read(&subject->probes, &subject->image, &guids, subject->names);
 }
 
 void subject_push_inliners(struct pgo_subject *subject, node_id inliners, id_vector *out)

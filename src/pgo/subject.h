@@ -30,8 +30,8 @@ void pgo_subject_destroy(struct pgo_subject *subject);
 SCOPE_DESTROYS(pgo_subject)
 
 void subject_note_sampled(struct pgo_subject *subject, spot at);
-// Those of the sampled functions, or of all.
-MUST_CHECK struct error *subject_read_probes(struct pgo_subject *subject, bool of_all);
+// Those of the sampled functions.
+MUST_CHECK struct error *subject_read_probes(struct pgo_subject *subject);
 
 static inline struct frame subject_frame(const struct pgo_subject *subject, frame_id id)
 {

@@ -16,6 +16,7 @@ enum {
     // One thread serves all. Lest they queue up for it, clocks slow down while it is busy for most of the time.
     PACE_INTERVAL = 50000000,
     PACE_LIMIT = 1024,
+    QUEUE_PATIENCE = 4000000,
     RELEASE_PATIENCE = 1000000000,
 };
 
@@ -23,6 +24,8 @@ struct thread {
     int32_t tid;
     int clock; // -1 for none
     uint64_t period;
+    uint64_t unsampled; // the time of its ticks since its last burst
+    uint64_t queued_at; // zero unless it is stopped at a tick, and in the queue
     struct followed_process *process;
 };
 
@@ -30,6 +33,7 @@ struct follower {
     struct follower_options options;
     struct map threads, processes;
     size_t thread_count;
+    pid_vector queue;
     bool is_releasing;
     uint64_t slowdown, paced_at, idle_time;
     unsigned short random[3];
@@ -140,18 +144,9 @@ static void go_on_after_work(struct follower *self, struct thread *thread, int s
         process->stack_size = MIN(process->stack_size * 4, STACK_SIZE_LIMIT);
 }
 
-static void on_tick(struct follower *self, struct thread *thread)
+static void begin_work(struct follower *self, struct thread *thread)
 {
     struct followed_process *process = thread->process;
-    uint64_t period = self->options.period * self->slowdown;
-    if (thread->period != period && thread->clock >= 0)
-        tick_clock_set_period(thread->clock, thread->period = period);
-    if (is_at_work(thread) && !self->is_releasing) {
-        process_resume_work(process);
-        return;
-    }
-    if (is_at_work(thread))
-        process_end_work(process);
     if (process->refusal)
         stop_clock(thread);
     if (process->work || process->refusal || process->shares_memory || self->is_releasing) {
@@ -160,12 +155,47 @@ static void on_tick(struct follower *self, struct thread *thread)
         return;
     }
     self->options.catch_up(self->options.context);
-    process->burst.period = period;
+    process->burst.period = thread->unsampled;
+    thread->unsampled = 0;
     process->stack_size = self->options.needs_stacks ? MAX(process->stack_size, FIRST_STACK_SIZE) : 0;
     if (!process_begin_work(process, thread->tid, self->options.length)) {
         tracee_resume_system_call(thread->tid);
         go_on_after_work(self, thread, 0);
     }
+}
+
+// A thread waits its turn, but not for long: the one at work may be in a page fault that this one is to serve.
+static void serve_queue(struct follower *self, uint64_t now)
+{
+    size_t kept = 0;
+    vector_each (tid, &self->queue) {
+        struct thread *thread = find(&self->threads, *tid);
+        if (!thread || !thread->queued_at)
+            continue;
+        if (thread->process->work && !self->is_releasing && now < thread->queued_at + QUEUE_PATIENCE) {
+            self->queue.items[kept++] = *tid;
+            continue;
+        }
+        thread->queued_at = 0;
+        begin_work(self, thread);
+    }
+    self->queue.count = kept;
+}
+
+static void on_tick(struct follower *self, struct thread *thread)
+{
+    uint64_t period = self->options.period * self->slowdown;
+    thread->unsampled += period;
+    if (thread->period != period && thread->clock >= 0)
+        tick_clock_set_period(thread->clock, thread->period = period);
+    if (is_at_work(thread) && !self->is_releasing) {
+        process_resume_work(thread->process);
+        return;
+    }
+    if (is_at_work(thread))
+        process_end_work(thread->process);
+    thread->queued_at = monotonic_time();
+    vector_push(&self->queue, thread->tid);
 }
 
 static int32_t event_subject(pid_t tid)
@@ -217,6 +247,7 @@ static void on_signal(struct follower *self, struct thread *thread, int signal)
 static void on_stop(struct follower *self, int32_t tid, int cause)
 {
     struct thread *thread = meet_thread(self, tid);
+    thread->queued_at = 0;
     int event = cause >> STOP_EVENT_SHIFT, signal = cause & ((1 << STOP_EVENT_SHIFT) - 1);
     if (cause == STOP_SYSTEM_CALL) {
         if (self->is_releasing && thread->process->work == WORK_BURST)
@@ -265,7 +296,7 @@ static void sleep_until_stop(struct follower *self, uint64_t now, uint64_t nanos
     sigemptyset(&stop);
     sigaddset(&stop, SIGCHLD);
     sigtimedwait(&stop, NULL, &(struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)});
-    self->idle_time += monotonic_time() - now;
+    self->idle_time += self->queue.count ? 0 : monotonic_time() - now;
 }
 
 static void keep_pace(struct follower *self, uint64_t now)
@@ -291,9 +322,11 @@ bool follower_serve(struct follower *self, uint64_t nanoseconds)
     uint64_t now = monotonic_time(), end = now + nanoseconds;
     for (; now < end && has_work(self); now = monotonic_time()) {
         keep_pace(self, now);
-        if (!serve_one(self))
-            sleep_until_stop(self, now, end - now);
+        serve_queue(self, now);
+        if (!serve_one(self) && has_work(self))
+            sleep_until_stop(self, now, self->queue.count ? MIN(end - now, QUEUE_PATIENCE) : end - now);
     }
+    serve_queue(self, now);
     return has_work(self);
 }
 
@@ -329,6 +362,7 @@ void follower_destroy(struct follower *self)
             remove_thread(self, (struct thread *)entry->value);
     sigaction(SIGCHLD, &self->earlier_action, NULL);
     sigprocmask(SIG_SETMASK, &self->earlier_mask, NULL);
+    vector_fini(&self->queue);
     map_fini(&self->threads);
     map_fini(&self->processes);
     free(self);

@@ -1,0 +1,90 @@
+"""pgo from end to end: the compilers take its profiles, and act on them."""
+import re
+import subprocess
+
+import pytest
+
+from branching import PROBES
+from harness import PROGRAMS, calltrie, failure, run
+
+SOURCE = PROGRAMS / "profiled.c"
+ROUNDS = "100000"
+
+
+def sections_of(assembly):
+    """Where the compiler has put each function."""
+    section, found = None, {}
+    for line in assembly.splitlines():
+        if match := re.match(r"\s+(?:\.section\s+(\.text[\w.]*)|(\.text)$)", line):
+            section = match[1] or match[2]
+        elif match := re.match(r"(?:_ZL\d+)?([a-z_]+)\S*:", line):
+            found[match[1]] = section
+    return found
+
+
+def follow_advice(done, compiler):
+    """Compiles with the command that pgo printed."""
+    name, *flags, dots = done.stderr.splitlines()[-1].split()[1:]
+    assert compiler.startswith(name) and dots == "..."
+    built = run(compiler, *flags, "-Werror", "-S", "-o", "-", SOURCE)
+    assert built.stderr == ""
+    return built.stdout
+
+
+@pytest.mark.parametrize("compiler, flags, options", [
+    ("clang", [PROBES], []), ("clang", [PROBES], ["--format=text"]), ("clang", [], []),
+    ("clang", [], ["--format=binary"]), ("gcc", [], [])])
+def test_compiler_acts_on_the_profile(build, compiler, flags, options):
+    binary = build("profiled.c", "-O2", "-g", *flags, compiler=compiler)
+    done = calltrie("pgo", "-F", "4000", *options, binary, ROUNDS)
+    assert done.stdout == run(binary, ROUNDS).stdout
+    assert (PROBES in done.stderr.splitlines()[0]) == (compiler == "clang" and not flags)
+    sections = sections_of(follow_advice(done, {"clang": "clang-19", "gcc": "gcc"}[compiler]))
+    assert sections["leaf"].startswith(".text.hot") and not sections["never"].startswith(".text.hot")
+
+
+@pytest.mark.parametrize("flags", [["--use-md5"], ["--gen-cs-nested-profile=0"], ["--populate-profile-symbol-list"]])
+def test_clang_takes_other_forms(build, flags):
+    binary = build("profiled.c", "-O2", "-g", PROBES, compiler="clang")
+    calltrie("pgo", "-F", "4000", "--keep", "kept", binary, ROUNDS)
+    calltrie("profgen", "--binary", binary, "kept", "-o", "profile", *flags)
+    built = run("clang-19", "-O2", "-g", PROBES, "-fprofile-sample-use=profile", "-Werror", "-S", "-o", "-", SOURCE)
+    sections = sections_of(built.stdout)
+    assert sections["leaf"].startswith(".text.hot") and sections["compare"].startswith(".text.hot")
+
+
+def test_says_whether_the_samples_are_enough(build):
+    binary = build("profiled.c", "-O2", "-g", PROBES, compiler="clang")
+    assert "that is too few: run" in calltrie("pgo", binary, ROUNDS).stderr
+    assert "that is enough" in calltrie("pgo", "-F", "4000", "--duration", "1.5", binary, "2000000000").stderr
+
+
+def test_library(build, tmp_path):
+    run("clang-19", "-O2", "-g", PROBES, "-DAS_LIBRARY", "-shared", "-fPIC", "-o", "libprofiled.so", SOURCE)
+    run("gcc", "-x", "c", "-o", "host", "-", "-L.", "-lprofiled", f"-Wl,-rpath,{tmp_path}",
+        input="int library_main(int, char **); int main(int n, char **words) { return library_main(n, words); }")
+    calltrie("pgo", "--binary=libprofiled.so", "--format=text", "sh", "-c", f"./host {ROUNDS} 3", status=3)
+    assert re.search(r"^library_main:[1-9]", (tmp_path / "libprofiled.so.prof").read_text(), re.M)
+
+
+def test_running_process(build, tmp_path):
+    binary = build("branches.c", "-O2", "-g", PROGRAMS / "branches.S")
+    with subprocess.Popen([binary, "serves"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            process.stdout.readline()
+            calltrie("pgo", "-p", process.pid, "--duration", "0.2", "--format=text", "-o", "profile")
+            assert process.communicate(timeout=10)[0] == "done\n"
+        finally:
+            process.kill()
+    assert re.search(r"^keeps_state:[1-9]", (tmp_path / "profile").read_text(), re.M)
+
+
+def test_checks_come_before_the_run(build, tmp_path):
+    binary = build("profiled.c", "-O2", "-g")
+    (tmp_path / "script").write_text("#!/bin/sh\necho ran\n")
+    (tmp_path / "script").chmod(0o755)
+    for words, message in (([build("profiled.c", "-O2")], "compile it with -g"), (["./script"], "--binary names"),
+                           (["-o", "no/such/folder", binary], "cannot write"), (["-o", binary, binary], "is an input")):
+        done = calltrie("pgo", *words, "1", status=1)
+        assert message in done.stderr and done.stdout == ""
+    assert "-p PID" in failure("pgo")
