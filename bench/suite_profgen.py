@@ -42,9 +42,9 @@ def script_of(name: str, command: Command, count: int, burst: int) -> Path:
 
 
 def compare(title: str, binary: Path, script: Path, folder: Path, peer_runs: int = 3) -> None:
-    for kind, flags in ("contexts", []), ("plain", ["--ignore-stack-samples"]):
-        words = [f"--binary={binary}", f"--perfscript={script}", "--format=text", *flags]
-        ours = measure([CALLTRIE, "profgen", *words, "-o", "ours"], folder, runs=5)
+    for kind, ignores in ("contexts", 0), ("plain", 1):
+        words = [f"--binary={binary}", f"--perfscript={script}", "--format=text", f"--ignore-stack-samples={ignores}"]
+        ours = measure([CALLTRIE, "profgen", "-o", "ours", *words], folder, runs=5)
         theirs = measure(["llvm-profgen-19", *words, "-o", "theirs"], folder, runs=peer_runs)
         verdict = "same" if filecmp.cmp(folder / "ours", folder / "theirs", shallow=False) else "differs"
         row(f"{title}, {kind} ({verdict})", ours.wall, theirs.wall, "s")
@@ -54,13 +54,11 @@ def compare(title: str, binary: Path, script: Path, folder: Path, peer_runs: int
 def run(folder: Path) -> None:
     table("profgen", "llvm-profgen")
     # Without address randomisation, so that a sample of one run is the same as that of the next.
-    fixed = ["setarch", "-R"]
-    for name, flags in ("probes", [PROBES]), ("lines", []):
-        binary = duktape().build("clang-training" if flags else "clang-plain", *flags)
-        command: Command = [*fixed, binary, INPUTS / "train.js", "200"]
+    for name, binary in ("probes", duktape().build("clang-training", PROBES)), ("lines", duktape().build("clang-plain")):
+        command: Command = ["setarch", "-R", binary, INPUTS / "train.js", "200"]
         compare(f"Duktape by {name}, 10,000", binary, script_of(name, command, 10000, 320), folder)
     binary = googletest()
-    command = [*fixed, binary, "--gtest_repeat=100", "--gtest_filter=-*Death*", "--gtest_shuffle"]
+    command = ["setarch", "-R", binary, "--gtest_repeat=100", "--gtest_filter=-*Death*", "--gtest_shuffle"]
     title = f"C++ of {binary.stat().st_size >> 20} MB"
     compare(f"{title}, 10,000", binary, script_of("large", command, 10000, 320), folder)
     million = script_of("million", command, 1000000, 8000)

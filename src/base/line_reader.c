@@ -1,5 +1,7 @@
 #include "base/line_reader.h"
 
+#include "base/text.h"
+
 #include <fcntl.h>
 
 enum { FIRST_CAPACITY = 256 << 10, LINE_LIMIT = 64 << 20 };
@@ -68,7 +70,7 @@ char *line_reader_next(struct line_reader *reader)
         end--;
     *end = '\0';
     if (!reader->number++)
-        scan_word(&line, "\xef\xbb\xbf");
+        line += text_mark_size(line);
     return line;
 }
 

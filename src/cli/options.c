@@ -144,7 +144,7 @@ static struct error *expand_files(struct invocation *invocation, char **argument
         if (access(*arguments + 1, R_OK) != 0)
             return error_system("%s", *arguments + 1);
         char *text = *vector_push(&invocation->files, file_text(*arguments + 1));
-        text += text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+        text += text_mark_size(text);
         for (char *rest = NULL, *word; (word = strtok_r(text, " \t\r\n", &rest)); text = NULL)
             vector_push(&invocation->arguments, word);
     }

@@ -65,7 +65,7 @@ static struct error *check_compiler(const char *path, bool *is_gcc)
 static void say_verdict(const struct profgen *profgen, const char *output)
 {
     double lack = MAX(profgen->options.least_density / profgen->density,
-                      1.0 * LEAST_SAMPLE_COUNT / (double)profgen->sample_count);
+                      (double)LEAST_SAMPLE_COUNT / (double)profgen->sample_count);
     SCOPED(memory)
     char *verdict = lack <= 1 ? memory_format("that is enough")
                               : memory_format("that is too few: run %.1f times as long, or raise -F", lack + 0.05);

@@ -223,7 +223,7 @@ static void say_density(const struct profgen *profgen, struct output *out)
                     options->least_density / profgen->density);
     if (out)
         output_format(out, "Functions with density >= %.1f account for %.2f%% total sample counts.\n", profgen->density,
-                      options->density_cutoff * 100.0 / SUMMARY_SCALE);
+                      options->density_cutoff * 100.0 / (double)SUMMARY_SCALE);
 }
 
 static struct error *generate(const struct settings *settings, struct output *messages)

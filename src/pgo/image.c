@@ -112,7 +112,7 @@ static void decode_stretch(struct image *image, struct stretch *stretch)
         // LLVM counts a lock prefix as an instruction, and a context's total is a count of instructions.
         uint8_t length = instruction.starts_with_lock ? 1 : instruction.length;
         image->step_at[at] = (step_id)image->steps.count;
-        vector_push(&image->steps, (struct step){at, length, kind_of(&instruction)});
+        vector_push(&image->steps, (struct step){at, length, (uint8_t)kind_of(&instruction)});
         at += length;
     }
 }

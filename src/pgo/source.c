@@ -286,7 +286,7 @@ static void paint_scopes(struct source *source, const struct part *part)
     do {
         const struct dwarf_abbreviation *found = dwarf_next(unit, &in);
         if (!found) {
-            open.count--;
+            open.count -= open.count > 0;
             continue;
         }
         struct dwarf_abbreviation kind = *found;

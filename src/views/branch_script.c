@@ -48,10 +48,8 @@ static void print_branch(struct perf_branch branch, struct output *out)
 {
     char *at = put_hexadecimal(stpcpy(output_reserve(out, BRANCH_TEXT_LIMIT), " 0x"), branch.from, 0);
     at = put_hexadecimal(stpcpy(at, "/0x"), branch.to, 0);
-    const char flags[] = {'/', branch.flags & 1 ? 'M' : branch.flags & 2 ? 'P' : '-',
-                          '/', branch.flags & 4 ? 'X' : '-',
-                          '/', branch.flags & 8 ? 'A' : '-',
-                          '/'};
+    char flags[] = {'/', "-MPM"[branch.flags & 3],    '/', "-X"[branch.flags >> 2 & 1],
+                    '/', "-A"[branch.flags >> 3 & 1], '/'};
     output_commit(out, mempcpy(at, flags, sizeof(flags)));
     uint16_t cycles = (uint16_t)(branch.flags >> CYCLES_SHIFT);
     if (cycles)

@@ -7,7 +7,7 @@ enum { AT_DISCRIMINATOR = 0x2136 }; // DW_AT_GNU_discriminator, which this dwarf
 
 // ---- Abbreviations ----
 
-static enum dwarf_value_kind kind_of(uint64_t attribute)
+static uint16_t kind_of(uint64_t attribute)
 {
     static const uint16_t names[][2] = {
         {DW_AT_name, VALUE_NAME},

@@ -118,7 +118,7 @@ static size_t callers_after(const struct branch_sampler *self, const struct burs
 static void write_sample(struct branch_sampler *self, const struct burst *burst, size_t first, size_t end)
 {
     size_t count = self->branches.count;
-    if (!count)
+    if (!count || !burst->records.count)
         return;
     struct perf_branch *branches = self->branches.items;
     for (size_t i = 0; i < count / 2; i++) {
