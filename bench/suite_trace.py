@@ -8,8 +8,8 @@ from typing import Sequence
 from bench.measure import CALLTRIE, ROOT, Command, Cost, measure, output_of, row, size_of, table
 
 HERE = ROOT / "bench"
-OURS = [CALLTRIE, "record"]
-THEIRS = ["uftrace", "record"]
+OURS: Command = [CALLTRIE, "record"]
+THEIRS: Command = ["uftrace", "record"]
 
 
 @dataclass
@@ -30,9 +30,9 @@ WORKLOADS = [
 
 def build(folder: Path, name: str, command: Command) -> tuple[Path, Path]:
     """The plain build and the -pg one."""
-    for suffix, flags in ("", []), ("-pg", ["-pg"]):
+    for suffix, flags in ("", ""), ("-pg", "-pg"):
         if not (folder / (name + suffix)).exists():
-            output_of([*command, "-O2", "-g", "-pthread", *flags, "-o", name + suffix], folder)
+            output_of([*command, "-O2", "-g", "-pthread", *flags.split(), "-o", name + suffix], folder)
     return folder / name, folder / f"{name}-pg"
 
 
@@ -46,7 +46,9 @@ def cost_of(command: Command, folder: Path, runs: int = 3) -> Cost:
 
 
 def our_calls(folder: Path) -> int:
-    return sum(int(line["call"]) for line in csv.DictReader(output_of([CALLTRIE, "report", "--format=csv"], folder).splitlines()))
+    return sum(
+        int(line["call"])
+        for line in csv.DictReader(output_of([CALLTRIE, "report", "--format=csv"], folder).splitlines()))
 
 
 def their_calls(folder: Path) -> int:
@@ -60,7 +62,9 @@ def added(cost: Cost, base: Cost, calls: int) -> tuple[float, float]:
 
 
 def analyses(folder: Path, tool: Command, data: str) -> list[Cost]:
-    return [measure([*tool, command, "-d", data], folder, 1 if "uftrace" in data else 5) for command in ("report", "replay")]
+    return [
+        measure([*tool, command, "-d", data], folder, 1 if "uftrace" in data else 5) for command in ("report", "replay")
+    ]
 
 
 def run_workload(work: Workload, folder: Path) -> None:
@@ -88,7 +92,9 @@ def run_workload(work: Workload, folder: Path) -> None:
     for options in filters:
         ours = cost_of([*OURS, *options, plain, *work.arguments], folder, 5)
         theirs = cost_of([*THEIRS, *options, counted, *work.arguments], folder)
-        row(f"time added to a call, with {options[0]}", added(ours, base, calls)[0], added(theirs, base, peer_calls)[0], "ns")
+        row(f"time added to a call, with {options[0]}",
+            added(ours, base, calls)[0],
+            added(theirs, base, peer_calls)[0], "ns")
 
 
 def run_loops(folder: Path) -> None:
@@ -117,9 +123,13 @@ def run_memory(folder: Path) -> None:
 def patched_share(folder: Path, options: Command) -> float:
     """Of the functions of 16 bytes or more in the files that -P names. Cold parts are no functions."""
     output_of([*OURS, "--no-libcall", *options], folder)
+
     def sizes(option: str) -> list[int]:
         lines = output_of([CALLTRIE, "info", option], folder).split("Dynamic symbols")[0].splitlines()
-        return [int(line.rsplit("(size: ")[1].split(")")[0]) for line in lines if "(size: " in line and "not entered" not in line]
+        return [
+            int(line.rsplit("(size: ")[1].split(")")[0]) for line in lines
+            if "(size: " in line and "not entered" not in line
+        ]
 
     missed = sum(size >= 16 for size in sizes("--unpatched"))
     parts = output_of([CALLTRIE, "info", "--unpatched"], folder).count("not entered")
@@ -131,7 +141,8 @@ def run_large(folder: Path) -> None:
     output_of(["gcc", "empty.c", "-o", "with-python", "-Wl,--no-as-needed", "-lpython3.11"], folder)
     table("large programs", "")
     node = ["-P", ".", "-P", ".@libnode", "node", "--version"]
-    row("planning and patching node", cost_of([*OURS, *node], folder, 5).wall - cost_of(node[-2:], folder, 5).wall, None, "s")
+    row("planning and patching node",
+        cost_of([*OURS, *node], folder, 5).wall - cost_of(node[-2:], folder, 5).wall, None, "s")
     row("node: functions patched", patched_share(folder, node), None, "%")
     row("libpython: functions patched", patched_share(folder, ["-P", ".@libpython", "./with-python"]), None, "%")
     row("sqlite3: functions patched", patched_share(folder, ["-P", ".@libsqlite3", "sqlite3", "--version"]), None, "%")

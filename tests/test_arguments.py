@@ -56,7 +56,8 @@ def test_cxx_types_from_dwarf(build, compiler, level):
 
 
 @pytest.mark.parametrize("options, line", [
-    ("-A integers@arg1/i32,arg2/u32,arg3,arg4/x16,arg5/c", "integers(-1, 4000000000, 0xfffffffed5fa0e00, 0xfffc, 'e');"),
+    ("-A integers@arg1/i32,arg2/u32,arg3,arg4/x16,arg5/c",
+     "integers(-1, 4000000000, 0xfffffffed5fa0e00, 0xfffc, 'e');"),
     ("-A integers@arg7/i32,arg8 -R integers@retval/i32", "integers(7, 8) = -8;"),
     ("-A integers@arg1/o32%rcx -A integers@arg2%stack+2", "integers(037777777774, 8);"),
     ("-A floats@fparg1/32,arg1,fparg2 -R floats@retval/f", "floats(1.500000, 2, 0.250000) = 3.750000;"),
@@ -79,7 +80,8 @@ def test_missing_dwarf_is_said(build):
     assert "malloc(5000) = ADDRESS;" in shown()
 
 
-@pytest.mark.parametrize("condition, expected", [("==3", 1), ("!=3", 3), ("<3", 2), ("<=3", 3), (">3", 1), (">=2", 3), ("&1", 2)])
+@pytest.mark.parametrize("condition, expected", [("==3", 1), ("!=3", 3), ("<3", 2), ("<=3", 3), (">3", 1), (">=2", 3),
+                                                 ("&1", 2)])
 def test_conditions(program, condition, expected):
     record([program], "-F", f"outer@if:arg1{condition}")
     assert counts() == {"outer": expected, "inner": expected}

@@ -39,7 +39,8 @@ BUILDS = """
 @pytest.mark.parametrize("compiler", COMPILERS)
 @pytest.mark.parametrize("flags", BUILDS)
 def test_same_calls(build, compiler, flags):
-    assert trace([build("tree.c", *flags.split(), compiler=compiler), "3"]).removeprefix("__cxa_atexit ") == WHOLE  # gprof's
+    assert trace([build("tree.c", *flags.split(), compiler=compiler), "3"
+                  ]).removeprefix("__cxa_atexit ") == WHOLE  # gprof's
 
 
 def test_xray_sleds(build):
@@ -76,7 +77,10 @@ def test_patch_that_matches_nothing_says_so(build):
 
 def test_stripped_program_has_functions_by_offset(build):
     program = build("tree.c", "-O2")
-    offsets = {line.split()[2]: int(line.split()[0], 16) for line in run("nm", "--defined-only", program).stdout.splitlines()}
+    offsets = {
+        line.split()[2]: int(line.split()[0], 16)
+        for line in run("nm", "--defined-only", program).stdout.splitlines()
+    }
     run("strip", "-o", "bare", program)
     record(["./bare"], "--no-libcall")
     assert counts() == {"main": 1} | {f"bare+{offsets[name]:#x}": count for name, count in

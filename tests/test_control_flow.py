@@ -6,15 +6,17 @@ import pytest
 from harness import calltrie
 from tracing import COMPILERS, counts, lines, record, replay, rows, trace
 
-each_build = pytest.mark.parametrize("compiler, level", [(compiler, level) for compiler in COMPILERS for level in ("-O0", "-O2")])
+each_build = pytest.mark.parametrize("compiler, level",
+                                     [(compiler, level) for compiler in COMPILERS for level in ("-O0", "-O2")])
 
 JUMPS = {
     "long_jump": "long_jump(middle(jumper) many)",
-    "signal_stack": "signal_stack(middle(signaller(returning_handler(one))) middle(signaller(jumping_handler(jumper))) after)",
+    "signal_stack": "signal_stack(middle(signaller(returning_handler(one))) "
+                    "middle(signaller(jumping_handler(jumper))) after)",
     "thread_exit": "thread_exit | thread_main(middle(quitter) cleanup(after))",
     "thread_cancel": "thread_cancel | thread_main(middle(sleeper) cleanup(after))",
     "coroutines": "coroutines(resume(first_body(one yield)) resume(second_body(two yield)) "
-                  "resume(first_body(yield one)) resume(second_body(yield two)) after)",
+    "resume(first_body(yield one)) resume(second_body(yield two)) after)",
 }
 
 EXCEPTIONS = {
@@ -70,7 +72,8 @@ def test_exceptions_in_other_builds(build, flags, scenario):
 
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_exceptions_with_compiler_hooks(build, compiler):
-    check(build("exceptions.cc", "-O2", "-std=c++20", "-finstrument-functions", compiler=compiler), "simple", EXCEPTIONS["simple"])
+    check(build("exceptions.cc", "-O2", "-std=c++20", "-finstrument-functions", compiler=compiler), "simple",
+          EXCEPTIONS["simple"])
 
 
 @pytest.mark.parametrize("options", ["-l", "-P .@libstdc++ -P .@libgcc_s -P .@libc"])
@@ -81,7 +84,8 @@ def test_exceptions_through_a_traced_unwinder(build, options, scenario):
 
 @each_build
 def test_stackless_coroutine(build, compiler, level):
-    check(build("exceptions.cc", level, "-std=c++20", compiler=compiler), "stackless", "stackless(after after thrower caught)")
+    check(build("exceptions.cc", level, "-std=c++20", compiler=compiler), "stackless",
+          "stackless(after after thrower caught)")
 
 
 @each_build
@@ -94,7 +98,9 @@ def test_boost_fiber_moves_between_threads(build, compiler, level):
 def test_coroutine_keeps_its_stack_on_each_thread(build):
     record([build("jumps.c", "-O2"), "moving_coroutine"], "--no-libcall")
     later = "resume(endless_body(yield one yield))"
-    assert replay("-F", "resume").split(" | ") == [" ".join(["resume(endless_body(one yield))"] + [later] * 999), " ".join([later] * 1000)]
+    assert replay("-F", "resume").split(" | ") == [
+        " ".join(["resume(endless_body(one yield))"] + [later] * 999), " ".join([later] * 1000)
+    ]
     assert counts()["endless_body"] == 1 and counts()["yield"] == 2000
 
 

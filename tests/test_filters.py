@@ -68,9 +68,12 @@ def random_options(chance):
     def name():
         return chance.choice(["main", "load", "leaf", "release", "work", "recurse", "nap", "^re", "^.{4}$"])
 
-    makers = [lambda: [chance.choice(["-F", "-N", "-H", "-C", "--through"]), name()]] * 3 + [
-        lambda: ["-D", str(chance.randint(1, 4))], lambda: ["-t", "20ms"], lambda: ["-Z", "20"], lambda: ["--no-libcall"],
-        lambda: ["-T", f"{name()}@{chance.choice(['trace', 'depth=1', 'depth=3', 'size=20', 'time=20ms', 'trace_off'])}"]]
+    actions = ["trace", "depth=1", "depth=3", "size=20", "time=20ms", "trace_off"]
+    makers = 3 * [lambda: [chance.choice(["-F", "-N", "-H", "-C", "--through"]), name()]] + [
+        lambda: ["-D", str(chance.randint(1, 4))],
+        lambda: ["-T", f"{name()}@{chance.choice(actions)}"],
+        lambda: chance.choice([["-t", "20ms"], ["-Z", "20"], ["--no-libcall"]]),
+    ]
     return [word for _ in range(chance.randint(1, 4)) for word in chance.choice(makers)()]
 
 
@@ -123,9 +126,17 @@ def test_empty_result_says_why(program, options, reason):
 
 
 @pytest.mark.parametrize("options, cause", [
-    ("-t 5parsecs", "-t"), ("-D 0", "-D"), ("-T main@dept=2", "depth"), ("-T main", "has no action"), ("-r 5ms", "range"),
-    ("-F *x", "--match=glob"), ("-F f@if:arg1=3", "not a condition"), ("--kernel", "not supported"),
-    ("--no-such-option", "is not an option"), ("-A f@arg1/q", "formats"), ("-A f@arg1%rbx", "registers"),
+    ("-t 5parsecs", "-t"),
+    ("-D 0", "-D"),
+    ("-T main@dept=2", "depth"),
+    ("-T main", "has no action"),
+    ("-r 5ms", "range"),
+    ("-F *x", "--match=glob"),
+    ("-F f@if:arg1=3", "not a condition"),
+    ("--kernel", "not supported"),
+    ("--no-such-option", "is not an option"),
+    ("-A f@arg1/q", "formats"),
+    ("-A f@arg1%rbx", "registers"),
 ])
 def test_bad_option_is_refused_before_the_program_runs(options, cause, tmp_path):
     assert cause in failure(*options.split(), "touch", "ran")

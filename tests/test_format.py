@@ -20,7 +20,8 @@ def chunks_of(data):
 
 
 def varints(*numbers):
-    return b"".join(bytes([number & 127 | 128]) + varints(number >> 7) if number > 127 else bytes([number]) for number in numbers)
+    return b"".join(
+        bytes([number & 127 | 128]) + varints(number >> 7) if number > 127 else bytes([number]) for number in numbers)
 
 
 def sized(content):
@@ -56,7 +57,8 @@ def version_1():
     arguments = struct.pack("<i3sQB", -2, b"\2hi", 0xfe << 56, 2)
     extras = (extra(1, 1, (2, arguments), (5, b"prog.c:7")) + extra(0, 0, (2, struct.pack("<d", 0.5))) + extra(1, 4)
               + extra(0, 5, (1, struct.pack("<Q", 40))) + extra(0, 2) + extra(0, 8))
-    events = blocks(struct.pack("<8H", 1, 2, 0, 1, 0, 1, 0, 0), b"", bytes([0, 10, 255, 20, 40, 5, 60, 1]), varints(1745), extras)
+    events = blocks(struct.pack("<8H", 1, 2, 0, 1, 0, 1, 0, 0), b"", bytes([0, 10, 255, 20, 40, 5, 60, 1]),
+                    varints(1745), extras)
     return (b"\x89CALLTRIE\r\n\x1a\1\0\0\0"
             + chunk(1, blocks(b"".join(struct.pack("<BI", tag, len(fields)) + fields for tag, fields in records)))
             + chunk(77, b"of a later release") + chunk(2, varints(1000) + events, 3146) + chunk(3, b""))
@@ -67,7 +69,8 @@ def test_version_1_opens_whole():
     done = calltrie("replay", "--srcline", "--libname", "old")
     assert [line.rstrip() for line in done.stdout.splitlines()[1:6]] == [
         "            [    71] | main() { /* prog.c:5 */",
-        '   2.000 us [    71] |   work@libwork.so(-2, "hi", &main, B, point{...}, <optimized out>) = 0.500000; /* from prog.c:7 */',
+        '   2.000 us [    71] |   work@libwork.so(-2, "hi", &main, B, point{...}, <optimized out>) = 0.500000;'
+        ' /* from prog.c:7 */',
         "   0.040 us [    71] |   main(); /* prog.c:5 */ /* suspended */",
         "   0.060 us [    71] |   main(); /* prog.c:5 */ /* resumed */ /* exit inferred */",
         "",

@@ -8,7 +8,8 @@ from tracing import COMPILERS, counts, lines, record, replay, trace
 
 
 def plugin(build, name, *flags, compiler="gcc"):
-    return build("plugin.c", "-O2", "-shared", "-fPIC", f"-DNAME={name}", *flags, name=f"lib{name}.so", compiler=compiler)
+    return build("plugin.c", "-O2", "-shared", "-fPIC", f"-DNAME={name}", *flags, name=f"lib{name}.so",
+                 compiler=compiler)
 
 
 def linked(build, *flags, compiler="gcc"):
@@ -46,7 +47,8 @@ def test_another_library_at_the_same_address(build):
     first, other = plugin(build, "first"), plugin(build, "other")
     done = record([build("host.c", "-O2"), first, other, first], "-P", ".@libfirst", "-P", ".@libother", "--no-libcall")
     assert done.stdout.count("same address") == 2
-    assert replay() == "main(" + " ".join(f"load(plugin_start) plugin_run({name})" for name in ("first", "other", "first")) + ")"
+    assert replay() == "main(" + " ".join(f"load(plugin_start) plugin_run({name})"
+                                          for name in ("first", "other", "first")) + ")"
 
 
 @pytest.mark.parametrize("options", ["", "--no-libcall"])

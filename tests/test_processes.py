@@ -56,7 +56,8 @@ def test_thread_names_and_tid_filter(program):
     assert replay("--tid", worker.split()[-3]) == "named(leaf)"
 
 
-@pytest.mark.parametrize("scenario, status", [("crashes", -signal.SIGSEGV), ("is_killed", -signal.SIGKILL), ("exits", 7)])
+@pytest.mark.parametrize("scenario, status", [("crashes", -signal.SIGSEGV), ("is_killed", -signal.SIGKILL),
+                                              ("exits", 7)])
 def test_all_calls_and_the_last_stack_outlive_the_program(program, scenario, status):
     calltrie("record", "--no-libcall", program, scenario, status=status)
     assert counts()["leaf"] == 50000
@@ -65,7 +66,8 @@ def test_all_calls_and_the_last_stack_outlive_the_program(program, scenario, sta
 
 
 def start_waiting(program):
-    recorder = subprocess.Popen([CALLTRIE, "record", program, "waits"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    recorder = subprocess.Popen([CALLTRIE, "record", program, "waits"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                text=True)
     return recorder, int(recorder.stdout.readline())
 
 
@@ -73,7 +75,8 @@ def test_program_outlives_its_recorder(program):
     recorder, _ = start_waiting(program)
     with recorder:
         deadline = time.monotonic() + 60
-        while "getchar" not in calltrie("report", status=None).stdout and "getc" not in calltrie("report", status=None).stdout:
+        while "getchar" not in calltrie("report", status=None).stdout and "getc" not in calltrie("report",
+                                                                                                 status=None).stdout:
             assert time.monotonic() < deadline
         recorder.kill()
         assert recorder.communicate("")[0] == "done\n"
@@ -107,7 +110,8 @@ def test_recording_is_private_and_the_earlier_one_is_kept(program, build):
 
 def test_mistakes_are_found_before_the_earlier_recording_is_touched(program):
     record([program, "replaced"])
-    assert calltrie("record", "no-such-program", status=127).stderr == "calltrie: no-such-program: no such program on PATH\n"
+    assert calltrie("record", "no-such-program",
+                    status=127).stderr == "calltrie: no-such-program: no such program on PATH\n"
     assert "not a regular expression" in failure("record", "-F", "(", program)
     assert "is the program" in failure("record", "-o", program, program)
     assert "replaced" in counts() and not os.path.exists("calltrie.data.old")
@@ -126,4 +130,5 @@ def test_scripts_are_followed(build, tmp_path):
 
 def test_installed_under_a_path_with_a_space(build, tmp_path):
     run("cmake", "--install", CALLTRIE.parent, "--prefix", tmp_path / "my tools")
-    assert "release();" in run(tmp_path / "my tools/bin/calltrie", "-C", "release", "sh", "-c", build("tree.c", "-O2")).stdout
+    assert "release();" in run(tmp_path / "my tools/bin/calltrie", "-C", "release", "sh", "-c", build("tree.c",
+                                                                                                      "-O2")).stdout

@@ -28,8 +28,10 @@ EMBEDDER = "#include <Python.h>\nint main(int count, char **words) { return Py_B
 
 
 @pytest.mark.parametrize("command, function", [
-    (["bash", "-c", "f() { echo $1 | tr a b; }; trap 'f trapped' EXIT; for i in a $(f aa); do f $i; done; exit 4"], "execute_command"),
-    (["perl", "-e", "eval { die qq(x\\n) }; print $@, join(',', sort { $b <=> $a } 1..5); fork or exit; wait"], "Perl_die_unwind"),
+    (["bash", "-c", "f() { echo $1 | tr a b; }; trap 'f trapped' EXIT; for i in a $(f aa); do f $i; done; exit 4"],
+     "execute_command"),
+    (["perl", "-e", "eval { die qq(x\\n) }; print $@, join(',', sort { $b <=> $a } 1..5); fork or exit; wait"],
+     "Perl_die_unwind"),
     (["sqlite3", ":memory:", "select sum(value), group_concat(value) from generate_series(1, 30)"], "sqlite3_step"),
     (["/usr/bin/python3", "-c", PYTHON], "_PyEval_EvalFrameDefault"),
 ])
@@ -56,7 +58,8 @@ def test_xz_with_threads():
 
 def test_libpython():
     Path("embedder.c").write_text(EMBEDDER)
-    run("gcc", "embedder.c", "-o", "embedder", "-I", sysconfig.get_path("include"), f"-lpython{sysconfig.get_python_version()}")
+    run("gcc", "embedder.c", "-o", "embedder", "-I", sysconfig.get_path("include"),
+        f"-lpython{sysconfig.get_python_version()}")
     record(["./embedder", "-c", PYTHON], "-P", ".@libpython3")
     assert counts()["_PyEval_EvalFrameDefault"] > 100
 
@@ -80,6 +83,9 @@ def test_counts_equal_gcovs():
     Path("script.js").write_text((ROOT / "bench/calls.js").read_text())
     calltrie("record", "--no-libcall", "./counted", "script.js", "2000")
     gcov = json.loads(run("gcov", "--json-format", "--stdout", "counted-duktape.gcda").stdout)
-    expected = {function["name"]: function["execution_count"] for file in gcov["files"] for function in file["functions"]}
+    expected = {
+        function["name"]: function["execution_count"]
+        for file in gcov["files"] for function in file["functions"]
+    }
     traced = counts()
     assert {name: traced.get(name, 0) for name in expected} == expected and sum(expected.values()) > 100000

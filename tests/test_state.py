@@ -52,16 +52,22 @@ def test_inherited_limit_on_address_space(build):
 
 
 def frames_of(text):
-    return [line.split(" in ")[-1].split()[-4] if " at " in line else "?" for line in text.splitlines() if line.startswith("#")]
+    return [
+        line.split(" in ")[-1].split()[-4] if " at " in line else "?" for line in text.splitlines()
+        if line.startswith("#")
+    ]
 
 
 def test_gdb_unwinds_a_traced_program_and_its_core(build):
     program = build("processes.c", "-O2", "-g")
     gdb = ["gdb", "-batch", "-nx", "-iex", "set debuginfod enabled off", "-ex", "set print frame-arguments presence"]
     live = run(*gdb, "-ex", "set follow-fork-mode child", "-ex", "run", "-ex", "bt", "-ex", "gcore core", "-ex", "kill",
-               "--args", CALLTRIE, "record", program, "crashes", env=os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}).stdout
+               "--args", CALLTRIE, "record", program, "crashes", env=os.environ | {
+                   "ASAN_OPTIONS": "detect_leaks=0"
+               }).stdout
     core = run(*gdb, "-ex", "bt", program, "core").stdout
     for text in live, core[core.rindex("#0"):]:
-        assert [name for name in frames_of(text) if name in ("die", "crashes", "main")] == ["die", "crashes", "main"], text
+        assert [name for name in frames_of(text) if name in ("die", "crashes", "main")] == ["die", "crashes",
+                                                                                            "main"], text
         assert "libcalltrie-runtime" in text or "thunk_region" in text
     assert calltrie("info").returncode == 0

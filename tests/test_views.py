@@ -24,8 +24,15 @@ def layout(text):
 
 
 @pytest.mark.parametrize("command", [
-    "replay", "replay -f time,delta,elapsed", "replay -f +task,module", "replay --column-view", "replay --task-newline",
-    "report -s func", "report -s func --avg-total", "report -s func --avg-self", "report -s func -f call,self,total-avg",
+    "replay",
+    "replay -f time,delta,elapsed",
+    "replay -f +task,module",
+    "replay --column-view",
+    "replay --task-newline",
+    "report -s func",
+    "report -s func --avg-total",
+    "report -s func --avg-self",
+    "report -s func -f call,self,total-avg",
 ])
 def test_layout_is_uftraces(program, command):
     record([program])
@@ -38,8 +45,10 @@ def test_layout_is_uftraces(program, command):
 
 def test_flat(program):
     record([program], "-F", "release")
-    assert [re.search(r"(==>|<==).*ip \((\w+)\)", line).groups() for line in calltrie("replay", "--flat").stdout.splitlines()] == [
-        ("==>", "release"), ("==>", "free"), ("<==", "free"), ("<==", "release")]
+    assert [
+        re.search(r"(==>|<==).*ip \((\w+)\)", line).groups()
+        for line in calltrie("replay", "--flat").stdout.splitlines()
+    ] == [("==>", "release"), ("==>", "free"), ("<==", "free"), ("<==", "release")]
 
 
 def test_figures_add_up(program):
@@ -51,7 +60,8 @@ def test_figures_add_up(program):
     recurse = table["recurse"]
     assert recurse["call"] == 3 and recurse["total"] == recurse["total-max"] == recurse["p99"]
     assert recurse["total-min"] < recurse["p50"] < recurse["total-max"]
-    assert before < float(calltrie("replay", "-f", "time").stdout.splitlines()[1].split()[0]) * 1e9 < time.monotonic_ns()
+    assert before < float(calltrie("replay", "-f",
+                                   "time").stdout.splitlines()[1].split()[0]) * 1e9 < time.monotonic_ns()
 
 
 def test_sorting(program):
@@ -69,7 +79,7 @@ def test_demangling(build):
 
 
 def test_names_cannot_steer_a_terminal_or_a_spreadsheet(build):
-    run("objcopy", "--redefine-sym", "nap=n\033[2Jap", "--redefine-sym", 'load==1+1,"x"', build("tree.c", "-O2"), "odd")
+    run("objcopy", "--redefine-sym=nap=n\033[2Jap", '--redefine-sym=load==1+1,"x"', build("tree.c", "-O2"), "odd")
     record(["./odd"])
     for command in "replay", "report", "info --symbols":
         assert "\033" not in calltrie(*command.split()).stdout
@@ -79,7 +89,8 @@ def test_names_cannot_steer_a_terminal_or_a_spreadsheet(build):
 def test_info(program):
     record([program, "3"])
     text = calltrie("info").stdout
-    assert f"exe image           : {program}\n" in text and "exited with code: 3" in text and "number of tasks     : 1" in text
+    assert f"exe image           : {program}\n" in text
+    assert "exited with code: 3" in text and "number of tasks     : 1" in text
 
 
 def test_live_can_keep_the_recording_and_report(program):
@@ -90,7 +101,10 @@ def test_live_can_keep_the_recording_and_report(program):
 
 def on_terminal(*arguments, pager):
     reader, writer = pty.openpty()
-    subprocess.run([CALLTRIE, *arguments], stdout=writer, check=True, env=os.environ | {"PAGER": pager, "TERM": "xterm"})
+    subprocess.run([CALLTRIE, *arguments], stdout=writer, check=True, env=os.environ | {
+        "PAGER": pager,
+        "TERM": "xterm"
+    })
     os.close(writer)
     with open(reader, "rb", buffering=0) as terminal:
         return terminal.read(1 << 16).decode()

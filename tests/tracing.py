@@ -1,4 +1,4 @@
-"""Records programs, and gives their calls in a short form: main(a b(c)) is main calling a, and then b, which calls c."""
+"""Records programs, and gives their calls in a short form: main(a b(c)) is main calling a and b, and b calling c."""
 import csv
 import io
 import re

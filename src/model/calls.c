@@ -48,7 +48,7 @@ uint32_t notes_add(byte_vector *store, uint32_t note, enum note_tag tag, const v
         at += sizeof(note);
         note = (uint32_t)(at - start);
     }
-    *at = tag;
+    *at = (uint8_t)tag;
     size_t end = store->count = (size_t)(put_short(put_varint(at + 1, size), bytes, size) - start);
     memcpy(start + note - sizeof(note), &(uint32_t){(uint32_t)end - note}, sizeof(note));
     return note;

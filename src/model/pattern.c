@@ -16,7 +16,7 @@ struct error *pattern_syntax_parse(const char *what, const char *text, enum patt
     size_t row = SYNTAX_REGEX;
     if (text)
         TRY(text_choose(what, text, names, &row));
-    *out = row;
+    *out = (enum pattern_syntax)row;
     return NULL;
 }
 

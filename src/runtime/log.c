@@ -244,7 +244,7 @@ static void append_records(struct record *records, size_t count)
 static void fill_record(struct record *record, uint32_t code, uint64_t stack)
 {
     __builtin_memcpy(record, &(uint64_t){stack << 48}, sizeof(uint64_t));
-    __builtin_memcpy((uint64_t *)(void *)record + 1, &(uint64_t){(uint32_t)(stack >> 16) | (uint64_t)code << 32},
+    __builtin_memcpy((char *)record + sizeof(uint64_t), &(uint64_t){(uint32_t)(stack >> 16) | (uint64_t)code << 32},
                      sizeof(uint64_t));
 }
 

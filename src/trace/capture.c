@@ -103,7 +103,8 @@ static void realise(const struct signature *signature, struct catalog *catalog, 
     for (size_t i = 0; i < signature->argument_count; i++) {
         const struct value_type *type = memcpy(&types[i], &signature->arguments[i].type, sizeof(*type));
         if (type->size)
-            out->list[out->count++] = (struct capture){signature->arguments[i].place, type->size, kind_of(type)};
+            out->list[out->count++] =
+                (struct capture){signature->arguments[i].place, type->size, (uint8_t)kind_of(type)};
         out->has_pointers |= type->format == VALUE_POINTER;
     }
     types[signature->argument_count] = signature->result.type;

@@ -119,10 +119,11 @@ static function_id add_to_catalog(struct draft *draft, const struct routine *rou
                                   enum omission omission)
 {
     struct planner *planner = draft->planner;
-    function_id id = planner_add_function(
-        planner, draft->file,
-        (struct function){
-            .symbol = name, .address = routine->address, .size = (uint32_t)routine->size, .omission = omission});
+    function_id id = planner_add_function(planner, draft->file,
+                                          (struct function){.symbol = name,
+                                                            .address = routine->address,
+                                                            .size = (uint32_t)routine->size,
+                                                            .omission = (uint8_t)omission});
     struct debug_info *info = planner->wants_sources && !omission ? binary_debug_info(draft->file->binary) : NULL;
     if (info)
         catalog_set_source(&planner->recording->catalog, id, info);
@@ -269,7 +270,7 @@ struct stub draft_stub(struct draft *draft, function_id id, enum role role, stru
         (captures->has_callsite ? TRAIT_HAS_CALLSITE : 0) | (captures->has_pointers ? TRAIT_HAS_POINTERS : 0);
     draft->untyped_count += captures->lacks_types && !is_import;
     return (struct stub){.site = {.gate = selection_gate(&planner->selection, id),
-                                  .role = role,
+                                  .role = (uint8_t)role,
                                   .is_logged = true,
                                   .capture_count = captures->count,
                                   .result_parts = captures->result_parts,
@@ -297,7 +298,7 @@ struct error *draft_finish(struct draft *draft, struct traced_file *const *files
         draft_add_imports(draft, &patches, files, count);
     vector_each (entry, &draft->entries) {
         struct captures captures;
-        struct stub stub = {.site = {.gate = GATE_HIDDEN, .role = entry->role}};
+        struct stub stub = {.site = {.gate = GATE_HIDDEN, .role = (uint8_t)entry->role}};
         if (entry->is_logged)
             stub = draft_stub(draft, entry->id, entry->role, &captures);
         patches_add_entry(&patches, &entry->room, &stub,

@@ -125,7 +125,8 @@ static uint64_t add_import(struct draft *draft, struct patches *patches, const s
     enum role role = ROLE_NONE;
     enum import_kind kind = special_import(import->name, &role);
     if (kind == IMPORT_HOOK)
-        return patches_add_import(patches, import->slot, &(struct stub){.site = {.gate = GATE_HIDDEN, .role = role}});
+        return patches_add_import(patches, import->slot,
+                                  &(struct stub){.site = {.gate = GATE_HIDDEN, .role = (uint8_t)role}});
     struct provider provider = find_provider(draft, import->name, files, count);
     enum verdict verdict = kind == IMPORT_ORDINARY ? judge(draft, import, provider.name) : VERDICT_REFUSED;
     if (provider.is_out || verdict == VERDICT_REFUSED || (verdict != VERDICT_NAMED && !takes_all_imports(draft)))

@@ -82,7 +82,8 @@ static void add_scalar(struct layout *layout, Dwarf_Die *type, uint64_t offset, 
     const char *name = dwarf_diename(type);
     bool is_vector = attribute_of(type, DW_AT_GNU_vector), is_complex = encoding == DW_ATE_complex_float;
     bool is_float = dwarf_tag(type) == DW_TAG_base_type && (encoding == DW_ATE_float || is_complex);
-    uint64_t alignment = MAX(is_complex ? size / 2 : dwarf_tag(type) == DW_TAG_ptr_to_member_type ? WORD : size, 1);
+    uint64_t natural = is_complex ? size / 2 : dwarf_tag(type) == DW_TAG_ptr_to_member_type ? WORD : size;
+    uint64_t alignment = natural ? natural : 1;
     bool is_extended = is_float && alignment > WORD && name && !strstr(name, "128");
     layout->alignment = MAX(layout->alignment, alignment);
     layout->is_misaligned |= offset % alignment != 0;

@@ -86,7 +86,7 @@ static struct value_type value_type_of(Dwarf_Die *entry, Dwarf_Die *type, const 
     else if (tag == DW_TAG_enumeration_type)
         value = (struct value_type){VALUE_ENUM, (uint8_t)passing->size, .detail = enum_members(type, details)};
     else if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type)
-        value = (struct value_type){format_of_pointer(type), WORD};
+        value = (struct value_type){(uint8_t)format_of_pointer(type), WORD};
     else if (is_std_string(type))
         value = (struct value_type){VALUE_STD_STRING, WORD};
     if (value_type_is_valid(&value))

@@ -6,7 +6,7 @@
 // Returns where the record's size goes.
 static size_t begin_record(byte_vector *out, enum record_tag tag)
 {
-    vector_push(out, tag);
+    vector_push(out, (uint8_t)tag);
     vector_extend(out, out->count + sizeof(uint32_t));
     return out->count;
 }
