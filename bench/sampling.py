@@ -40,7 +40,7 @@ def record(name: str, options: str, command: Command) -> Path:
 
 def million() -> Path:
     program = interpreter("with-frames", "-fno-omit-frame-pointer")
-    return record("million.data", "-g -F 50000 -m 1024", [program, "20s"])
+    return record("million.data", "-g -F 50000 -m 1024", [program, "22s"])
 
 
 def repeat(source: Path, target: Path, times: int) -> None:

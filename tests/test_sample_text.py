@@ -23,6 +23,7 @@ prog 12/12 [000]  50.000200:        100 cycles:u:
 SAVED = {
     "plain": lambda text: text,
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "returns": lambda text: text.replace("\n", "\r"),
     "loose": lambda text: "\n" + text.replace("\n", "  \n\n").replace("\t", "    "),
     "unended": lambda text: text.rstrip(),
 }

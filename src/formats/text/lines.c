@@ -2,14 +2,16 @@
 
 #include <ctype.h>
 
-enum { FORGET_STEP = 4 << 20 };
+enum { FORGET_STEP = 4 << 20, HEAD_SIZE = 1 << 20 };
 
 struct lines lines_over(struct cursor text, const struct file_map *map)
 {
     static const char mark[] = "\xef\xbb\xbf";
     if (cursor_left(&text) >= strlen(mark) && memcmp(text.at, mark, strlen(mark)) == 0)
         text.at += strlen(mark);
-    return (struct lines){.in = text, .map = map};
+    size_t head = MIN(cursor_left(&text), HEAD_SIZE);
+    bool has_only_returns = memchr(text.at, '\r', head) && !memchr(text.at, '\n', MIN(cursor_left(&text), head + 1));
+    return (struct lines){.in = text, .map = map, .ending = has_only_returns ? '\r' : '\n'};
 }
 
 char *lines_next(struct lines *lines)
@@ -17,7 +19,7 @@ char *lines_next(struct lines *lines)
     size_t left = cursor_left(&lines->in);
     if (!left)
         return NULL;
-    const uint8_t *start = lines->in.at, *end = memchr(start, '\n', left);
+    const uint8_t *start = lines->in.at, *end = memchr(start, lines->ending, left);
     size_t length = end ? (size_t)(end - start) : left;
     lines->in.at += length + (end != NULL);
     lines->number++;

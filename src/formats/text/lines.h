@@ -8,6 +8,7 @@
 struct lines {
     struct cursor in;
     const struct file_map *map; // NULL for a file's head
+    char ending;
     size_t number, forgotten;
     VECTOR(char) line;
 };
