@@ -46,8 +46,9 @@ def run(folder: Path) -> None:
     compare("Basic mode, 16 threads", record(program, 500_000_000 // BYTES_A_ROUND // 16, 16), stack)
     output_of([CALLTRIE, "convert", log, "-o", "sorted"], folder)
     compare("The same, sorted by time", (folder / "sorted").replace(log), account, stack)
-    # llvm-xray misorders the buffers of a log that spans a second, and needs -k for what follows from that.
-    compare("Flight recorder", record(program, 6000, 1, is_flight_recorder=True), [*account, "-k"], [*stack, "-k"])
+    # llvm-xray misorders the buffers of a log that spans a second, and needs -k for what follows from that. Its account
+    # would spend its time on printing complaints.
+    compare("Flight recorder", record(program, 6000, 1, is_flight_recorder=True), [*stack, "-k"])
     if os.environ.get("CALLTRIE_BENCH_HUGE"):
         compare("Basic mode, one thread", record(program, 5_000_000_000 // BYTES_A_ROUND, 1), account, stack, runs=1)
 

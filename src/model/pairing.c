@@ -14,18 +14,6 @@ void pairing_fini(struct pairing *pairing)
     call_buffer_fini(&pairing->out);
 }
 
-struct call_event *pairing_enter(struct pairing *pairing, enum call_kind kind, function_id function)
-{
-    vector_push(&pairing->stack, function);
-    return vector_push(&pairing->out.events, (struct call_event){pairing->time, call_code(kind, function), 0});
-}
-
-struct call_event *pairing_leave(struct pairing *pairing, enum call_kind kind)
-{
-    pairing->stack.count--;
-    return vector_push(&pairing->out.events, (struct call_event){pairing->time, kind, 0});
-}
-
 void pairing_unwind(struct pairing *pairing, size_t depth, enum call_kind kind)
 {
     while (pairing_depth(pairing) > depth)

@@ -26,8 +26,18 @@ static inline size_t pairing_depth(const struct pairing *pairing)
 }
 
 // These act at the pairing's time. They return the event, for the caller to give it notes.
-struct call_event *pairing_enter(struct pairing *pairing, enum call_kind kind, function_id function);
-struct call_event *pairing_leave(struct pairing *pairing, enum call_kind kind);
+static inline struct call_event *pairing_enter(struct pairing *pairing, enum call_kind kind, function_id function)
+{
+    vector_push(&pairing->stack, function);
+    return vector_push(&pairing->out.events, (struct call_event){pairing->time, call_code(kind, function), 0});
+}
+
+static inline struct call_event *pairing_leave(struct pairing *pairing, enum call_kind kind)
+{
+    pairing->stack.count--;
+    return vector_push(&pairing->out.events, (struct call_event){pairing->time, kind, 0});
+}
+
 // Ends calls until only `depth` are open.
 void pairing_unwind(struct pairing *pairing, size_t depth, enum call_kind kind);
 // Adds unseen calls until `depth` are open.

@@ -28,9 +28,13 @@ static void append(struct call_buffer *buffer, struct call_batch batch)
 {
     struct call_event *copies = vector_reserve(&buffer->events, batch.count);
     vector_append(&buffer->events, batch.events, batch.count);
-    for (size_t i = 0; batch.notes && i < batch.count; i++)
-        if (UNLIKELY(copies[i].note))
-            copies[i].note = notes_copy(&buffer->notes, notes_of(batch.notes, copies[i].note));
+    uint32_t last = 0, shift = (uint32_t)buffer->notes.count;
+    for (size_t i = 0; batch.notes && i < batch.count; i++) {
+        last = MAX(last, copies[i].note);
+        copies[i].note += copies[i].note ? shift : 0;
+    }
+    if (last)
+        vector_append(&buffer->notes, batch.notes, (size_t)(notes_of(batch.notes, last).end - batch.notes));
 }
 
 // Whether there is more.

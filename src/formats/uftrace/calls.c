@@ -49,34 +49,36 @@ static struct error *stop_at_cut(struct uftrace_source *self)
 
 // ---- Values ----
 
-static struct error *convert_pointer(struct uftrace_source *self, struct cursor stored)
+static struct error *name_pointer(struct uftrace_source *self, uint8_t *place)
 {
-    size_t size = cursor_left(&stored);
-    uint64_t address = cursor_unsigned(&stored, size);
+    uint64_t address = 0;
+    memcpy(&address, place, sizeof(address));
+    if (!address || address >= UFTRACE_POINTEE)
+        return NULL;
     if (self->surveys)
         TRY(uftrace_learn_pointee(self->folder, self->epoch, address));
-    uint64_t function = address < UFTRACE_POINTEE ? map_get(&self->epoch->functions, address | UFTRACE_POINTEE) : 0;
-    uint64_t value = function && size == sizeof(value) ? VALUE_NAMES_FUNCTION + function - 1 : address;
-    vector_append(&self->values, &value, size);
+    uint64_t function = map_get(&self->epoch->functions, address | UFTRACE_POINTEE);
+    if (function)
+        memcpy(place, &(uint64_t){VALUE_NAMES_FUNCTION + function - 1}, sizeof(address));
     return NULL;
 }
 
-// Each value fills a multiple of four bytes. A string is two bytes for its length, and that many.
-static struct error *convert_value(struct uftrace_source *self, struct uftrace_layout layout, struct cursor *in)
+// Each value fills a multiple of four bytes. A string is two bytes for its length, and that many. Returns the end.
+static inline uint8_t *convert_value(const struct uftrace_layout *layout, struct cursor *in, uint8_t *out)
 {
-    bool is_string = value_is_string(&layout.type);
-    size_t size = is_string ? cursor_unsigned(in, 2) : layout.stored_size;
+    if (LIKELY(layout->type.size == sizeof(uint64_t) && !value_is_string(&layout->type))) {
+        cursor_read(in, out, sizeof(uint64_t));
+        return out + sizeof(uint64_t);
+    }
+    bool is_string = value_is_string(&layout->type);
+    size_t size = is_string ? cursor_unsigned(in, 2) : layout->stored_size;
     struct cursor stored = cursor_take(in, size);
     cursor_take(in, -(size + (is_string ? 2 : 0)) % 4);
-    if (in->failed)
-        return NULL;
-    if (layout.type.format == VALUE_POINTER)
-        return convert_pointer(self, stored);
-    size = is_string ? MIN(size, STRING_UNREADABLE - 1) : layout.type.size;
+    size = is_string ? MIN(size, STRING_UNREADABLE - 1) : layout->type.size;
     if (is_string)
-        vector_push(&self->values, (uint8_t)size);
-    vector_append(&self->values, stored.at, size);
-    return NULL;
+        *out++ = (uint8_t)size;
+    cursor_read(&stored, out, size);
+    return out + size;
 }
 
 static struct error *convert_values(struct uftrace_source *self, function_id function, bool is_entry, struct cursor *in)
@@ -87,8 +89,16 @@ static struct error *convert_values(struct uftrace_source *self, function_id fun
     size_t first = is_entry ? 0 : layouts.argument_count;
     if (first == end)
         return damage(self, "values follow it, but the folder's info and .dbg files do not say which");
-    for (size_t i = first; i < end; i++)
-        TRY(convert_value(self, layouts.values.items[i], in));
+    uint8_t *out = vector_reserve(&self->values, (end - first) * STRING_UNREADABLE);
+    struct cursor rest = *in;
+    for (const struct uftrace_layout *layout = layouts.values.items + first; layout < layouts.values.items + end;
+         layout++) {
+        out = convert_value(layout, &rest, out);
+        if (layout->type.format == VALUE_POINTER && layout->type.size == sizeof(uint64_t) && !rest.failed)
+            TRY(name_pointer(self, out - sizeof(uint64_t)));
+    }
+    *in = rest;
+    self->values.count = (size_t)(out - self->values.items);
     return NULL;
 }
 
@@ -150,14 +160,13 @@ static struct call_event *pair(struct uftrace_source *self, uint64_t word, funct
     struct pairing *pairing = &self->pairing;
     size_t depth = depth_of(self, word);
     bool is_entry = (word & UFTRACE_KIND_MASK) == UFTRACE_ENTRY;
-    if (!is_entry && depth < pairing_depth(pairing) && pairing->stack.items[depth + 1] == function) {
-        pairing_unwind(pairing, depth + 1, CALL_INFERRED);
-        return pairing_leave(pairing, CALL_EXIT);
+    bool has_entry = !is_entry && depth < pairing_depth(pairing) && pairing->stack.items[depth + 1] == function;
+    if (pairing_depth(pairing) != depth + has_entry) {
+        pairing_unwind(pairing, depth + has_entry, CALL_INFERRED);
+        pairing_skip_to(pairing, depth);
     }
-    pairing_unwind(pairing, depth, CALL_INFERRED);
-    pairing_skip_to(pairing, depth);
     if (!is_entry)
-        return NULL;
+        return has_entry ? pairing_leave(pairing, CALL_EXIT) : NULL;
     struct call_event *event = pairing_enter(pairing, CALL_ENTER, function);
     if (self->surveys && self->process->has_children && self->folder->functions.items[function].forks) {
         struct uftrace_fork *fork = vector_push(&self->process->forks, (struct uftrace_fork){pairing->time});
@@ -180,10 +189,13 @@ static struct error *go_back(struct uftrace_source *self, const struct uftrace_r
 static struct error *decode_call(struct uftrace_source *self, const struct uftrace_record *record, struct cursor *in)
 {
     uint64_t address = record->word >> UFTRACE_ADDRESS_SHIFT;
-    follow_periods(self, record->time);
-    if (self->surveys)
-        TRY(uftrace_learn_address(self->folder, self->epoch, address));
+    if (record->time >= self->epoch_end)
+        follow_periods(self, record->time);
     function_id function = (function_id)map_get(&self->epoch->functions, address) - 1;
+    if (function > FUNCTION_LIMIT && self->surveys) {
+        TRY(uftrace_learn_address(self->folder, self->epoch, address));
+        function = (function_id)map_get(&self->epoch->functions, address) - 1;
+    }
     if (function > FUNCTION_LIMIT)
         return error_new("%s: it has changed while it was read", self->path);
     self->values.count = 0;
@@ -199,7 +211,7 @@ static struct error *decode_call(struct uftrace_source *self, const struct uftra
     }
     self->pairing.time = MAX(self->pairing.time, record->time);
     struct call_event *event = pair(self, record->word, function);
-    if (event && (record->word & UFTRACE_HAS_VALUES))
+    if (event && (record->word & UFTRACE_HAS_VALUES) && !self->surveys)
         event->note = notes_add(&self->pairing.out.notes, 0, NOTE_VALUES, self->values.items, self->values.count);
     return NULL;
 }
@@ -226,31 +238,48 @@ static struct error *decode_slowly(struct uftrace_source *self, struct cursor in
     return NULL;
 }
 
-// Takes the records at the start of `in` that are plain and pair up. Returns how many.
-static size_t decode_quickly(struct uftrace_source *self, struct cursor in)
+// Inlined twice, so that only the search for forks pays for `watched`.
+static inline __attribute__((always_inline)) size_t pair_records(struct pairing *pairing, const struct map functions,
+                                                                 const struct uftrace_record *records, size_t count,
+                                                                 const struct uftrace_function *watched)
 {
-    if (!self->has_begun || !self->epoch->functions.count)
-        return 0;
-    const struct uftrace_record *records = (const void *)in.at;
-    size_t count = MIN(cursor_left(&in) / sizeof(*records), BATCH_SIZE), done = 0;
-    const struct map functions = self->epoch->functions;
-    const struct uftrace_function *watched =
-        self->surveys && self->process->has_children ? self->folder->functions.items : NULL;
-    uint64_t epoch_end = self->epoch_end, depth = pairing_depth(&self->pairing);
-    struct pairing_run run = pairing_run_begin(&self->pairing, count);
-    for (; done < count; done++) {
-        uint64_t word = records[done].word, time = records[done].time, is_exit = word & UFTRACE_EXIT;
-        uint64_t expected = (depth - is_exit) << UFTRACE_DEPTH_SHIFT | UFTRACE_MARK | is_exit;
+    // The low bits of an entry at this depth.
+    uint64_t expected = pairing_depth(pairing) << UFTRACE_DEPTH_SHIFT | UFTRACE_MARK;
+    struct pairing_run run = pairing_run_begin(pairing, count);
+    const struct uftrace_record *record = records;
+    for (; record < records + count; record++) {
+        uint64_t word = record->word, is_exit = word & UFTRACE_EXIT;
         uint64_t known = map_probe(&functions, word >> UFTRACE_ADDRESS_SHIFT)->value;
-        if (UNLIKELY((uint16_t)(word ^ expected) || !known || time >= epoch_end) ||
-            UNLIKELY(watched && watched[known - 1].forks) ||
-            !pairing_run_step(&run, (uint32_t)is_exit ^ 1, (function_id)known - 1, time))
+        expected -= is_exit << UFTRACE_DEPTH_SHIFT;
+        if (UNLIKELY((uint16_t)(word ^ expected) > UFTRACE_EXIT || !known || (watched && watched[known - 1].forks)) ||
+            !pairing_run_step(&run, (uint32_t)is_exit ^ 1, (function_id)known - 1, record->time))
             break;
-        depth += 1 - 2 * is_exit;
+        expected += (is_exit ^ 1) << UFTRACE_DEPTH_SHIFT;
     }
-    pairing_run_end(&self->pairing, run);
-    self->offset += done * sizeof(*records);
-    return done;
+    pairing_run_end(pairing, run);
+    return (size_t)(record - records);
+}
+
+// Takes the records at the start of `in` that are plain and pair up. Returns their size.
+static __attribute__((noinline)) size_t decode_quickly(struct uftrace_source *self, struct cursor in)
+{
+    const struct uftrace_record *records = (const void *)in.at;
+    size_t count = MIN(cursor_left(&in) / sizeof(*records), BATCH_SIZE);
+    if (self->epoch_end < UINT64_MAX)
+        for (size_t i = 0; i < count; i++)
+            count = records[i].time < self->epoch_end && uftrace_is_plain(records[i].word) ? count : i;
+    struct map functions = self->epoch->functions;
+    count = self->surveys && self->process->has_children
+                ? pair_records(&self->pairing, functions, records, count, self->folder->functions.items)
+                : pair_records(&self->pairing, functions, records, count, NULL);
+    self->offset += count * sizeof(*records);
+    return count * sizeof(*records);
+}
+
+static inline bool may_be_quick(const struct uftrace_source *self, struct cursor in)
+{
+    cursor_u64(&in);
+    return uftrace_is_plain(cursor_u64(&in)) && self->has_begun && self->epoch->functions.count;
 }
 
 static struct error *look_ahead(struct uftrace_source *self, struct cursor *out)
@@ -268,11 +297,14 @@ static struct error *look_ahead(struct uftrace_source *self, struct cursor *out)
 
 static struct error *decode_batch(struct uftrace_source *self)
 {
+    struct cursor in = {0};
     while (self->offset < self->window.end && self->pairing.out.events.count < BATCH_SIZE) {
-        struct cursor in;
-        TRY(look_ahead(self, &in));
-        if (!decode_quickly(self, in))
+        if (cursor_left(&in) < VALUES_LIMIT)
+            TRY(look_ahead(self, &in));
+        uint64_t before = self->offset;
+        if (!may_be_quick(self, in) || !decode_quickly(self, in))
             TRY(decode_slowly(self, in));
+        cursor_take(&in, self->offset - before);
     }
     if (pairing_depth(&self->pairing) > PAIRING_DEPTH_LIMIT)
         return error_new("%s: its calls nest more than %d deep", self->path, PAIRING_DEPTH_LIMIT);
