@@ -89,7 +89,7 @@ static void list_functions(const struct account *account, const struct latencies
                             id,
                             catalog_name(catalog, id)};
         for (enum quantile i = 0; i < QUANTILE_COUNT; i++)
-            line.values[MEDIAN + i] = quantiles_get(latencies->quantiles, id, i);
+            line.values[MEDIAN + (size_t)i] = quantiles_get(latencies->quantiles, id, i);
         vector_push(lines, line);
     }
 }
