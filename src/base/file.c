@@ -71,7 +71,23 @@ struct error *file_create_recording(const char *path, int *descriptor)
     struct error *error = *descriptor < 0 ? error_system("cannot write to %s", path) : NULL;
     if (error && real)
         rename(old, real);
+    if (!error)
+        file_mark_in_progress(*descriptor);
     return error;
+}
+
+// The lock is on a byte that no file has, since some file systems enforce locks.
+static const struct flock progress_lock = {.l_type = F_WRLCK, .l_start = INT64_MAX - 1, .l_len = 1};
+
+void file_mark_in_progress(int descriptor)
+{
+    fcntl(descriptor, F_OFD_SETLK, &progress_lock);
+}
+
+bool file_is_in_progress(int descriptor)
+{
+    struct flock lock = progress_lock;
+    return fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 struct error *file_map_init(struct file_map *map, int descriptor, const char *path)

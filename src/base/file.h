@@ -17,6 +17,9 @@ char *file_text(const char *path);
 MUST_CHECK struct error *file_create_temporary(int *descriptor);
 // A new file that is the owner's alone. An earlier one is kept as PATH.old; a device or a pipe is written directly.
 MUST_CHECK struct error *file_create_recording(const char *path, int *descriptor);
+// Tells readers, until the descriptor is closed, that the file is still being written. A recording starts out so.
+void file_mark_in_progress(int descriptor);
+bool file_is_in_progress(int descriptor);
 
 // A regular file that is not empty, mapped to read.
 struct file_map {

@@ -7,12 +7,13 @@
 enum {
     MILLISECOND = 1000000,
     POLL_PERIOD = 10 * MILLISECOND,
-    FLUSH_PERIOD = 100 * MILLISECOND,
+    FLUSH_PERIOD = 50 * MILLISECOND,
     PATIENCE = 1000 * MILLISECOND
 };
 
 struct recorder {
     const struct notices *notices;
+    struct watcher *watcher;
     struct process_options process;
     char *path;
     struct recording *recording;
@@ -32,6 +33,7 @@ struct error *recorder_create(const struct recorder_options *options, char **arg
 {
     SCOPED(recorder) struct recorder *self = NEW(struct recorder);
     self->notices = notices;
+    self->watcher = options->watcher;
     trace_clock_init(&self->clock);
     self->recording = recording_create(name);
     TRY(rules_create(options->filter, &self->recording->catalog, &self->rules));
@@ -93,11 +95,12 @@ static bool is_over(struct recorder *self, struct child *child, bool was_unshare
 
 static void follow(struct recorder *self, struct child *child)
 {
-    uint64_t swept_at = monotonic_now(), flushed_at = swept_at;
+    uint64_t swept_at = monotonic_now(), flushed_at = 0;
     for (;;) {
         uint32_t doorbell = __atomic_load_n(&self->arena.shared->doorbell, __ATOMIC_SEQ_CST);
         bool was_unshared =
             child_has_ended(child) && !threads_await_exec(&self->threads) && !segment_is_shared(&self->arena.segment);
+        uint64_t horizon = monotonic_now();
         bool has_read_all = threads_read(&self->threads);
         uint64_t now = monotonic_now();
         if (is_over(self, child, was_unshared && has_read_all, now))
@@ -109,6 +112,8 @@ static void follow(struct recorder *self, struct child *child)
         if (now - flushed_at >= FLUSH_PERIOD) {
             trace_writer_flush(self->sink.writer);
             flushed_at = now;
+            if (self->watcher)
+                self->watcher->catch_up(self->watcher, self->recording, horizon);
         }
         if (sink_is_closed(&self->sink))
             __atomic_store_n(&self->arena.shared->stopped, true, __ATOMIC_RELEASE);
@@ -137,6 +142,7 @@ static void warn_of_losses(struct recorder *self)
 struct error *recorder_run(struct recorder *recorder, int descriptor, int *status)
 {
     sink_init(&recorder->sink, recorder->recording, recorder->rules, descriptor);
+    recorder->sink.watcher = recorder->watcher;
     SCOPED(child) struct child *child = NULL;
     *status = STATUS_NOT_EXECUTABLE;
     TRY(child_create(&recorder->process, &child));

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "trace/planner.h"
+#include "trace/watcher.h"
 
 struct recorder_options {
     const struct filter_options *filter;
     struct planner_options planner;
     bool no_randomize;
+    struct watcher *watcher; // may be NULL
 };
 
 struct recorder;

@@ -54,7 +54,10 @@ static void pass_on(struct sink *sink, struct call_batch batch)
         return;
     batch = filter_batch(&sink->tracks.items[batch.task]->filter, batch);
     sink->has_calls |= batch.count > 0;
-    trace_writer_add_calls(sink->writer, batch);
+    if (sink->watcher && sink->watcher->take_calls)
+        sink->watcher->take_calls(sink->watcher, sink->recording, batch);
+    else
+        trace_writer_add_calls(sink->writer, batch);
 }
 
 void sink_add_calls(struct sink *sink, struct call_batch batch)

@@ -3,6 +3,7 @@
 
 #include "formats/calltrie/writer.h"
 #include "model/filter.h"
+#include "trace/watcher.h"
 
 struct sink {
     struct recording *recording;
@@ -12,6 +13,7 @@ struct sink {
     VECTOR(struct track *) tracks; // by task; NULL once it is done
     VECTOR(uint32_t) waiting;      // the tasks that have events for the schedule
     bool has_calls;
+    struct watcher *watcher; // may be NULL
 };
 
 void sink_init(struct sink *sink, struct recording *recording, struct rules *rules, int descriptor);
