@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 
 // Reading a file gains nothing from more.
@@ -45,4 +46,14 @@ void workers_run(void *parts, size_t part_size, size_t count, void (*work)(void 
             pthread_join(workers[i].thread, NULL);
         else
             run_worker(&workers[i]);
+}
+
+bool workers_start_aside(pthread_t *thread, void *(*run)(void *context), void *context)
+{
+    sigset_t all, earlier;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &earlier);
+    bool has_started = pthread_create(thread, NULL, run, context) == 0;
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+    return has_started;
 }

@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "cli/analysis.h"
 #include "cli/record.h"
-#include "views/replay.h"
+#include "cli/viewer.h"
 #include "views/report.h"
 
 struct settings {
@@ -44,11 +44,12 @@ static struct error *show(struct settings *settings, int descriptor, const char 
     return pager_finish(analysis.pager);
 }
 
-static struct error *check(const struct settings *settings)
+static struct error *check(const struct settings *settings, enum demangling *demangling)
 {
     struct input_options input;
     bool color = false;
     TRY(analysis_input_options(&settings->analysis, &input));
+    *demangling = input.demangling;
     TRY(pager_parse_color(settings->analysis.color, &color));
     TRY(replay_check(&settings->replay));
     return report_check(&settings->report);
@@ -62,11 +63,18 @@ static struct error *run(void *context, char **operands, int *status)
     settings->replay.srcline = settings->report.srcline = settings->record.recorder.planner.srcline;
     SCOPED(recorder) struct recorder *recorder = NULL;
     SCOPED(descriptor) int descriptor = -1;
-    TRY(check(settings));
+    SCOPED(viewer)
+    struct viewer viewer = {
+        {.path = name, .discards = !path}, &settings->replay, settings->analysis.color, settings->analysis.no_pager};
+    TRY(check(settings, &viewer.file.demangling));
+    // A report comes first, and needs all the calls.
+    if (!settings->reports && !settings->record.filter.weights.count)
+        settings->record.recorder.watcher = viewer_watcher(&viewer);
     TRY(record_prepare(&settings->record, operands, name, status, &recorder));
     TRY(path ? file_create_recording(path, &descriptor) : file_create_temporary(&descriptor));
+    viewer.file.descriptor = descriptor;
     TRY(recorder_run(recorder, descriptor, status));
-    TRY(show(settings, descriptor, name));
+    TRY(viewer.has_started ? viewer_finish(&viewer) : show(settings, descriptor, name));
     recorder_explain(recorder);
     return NULL;
 }
@@ -74,7 +82,7 @@ static struct error *run(void *context, char **operands, int *status)
 const struct command live_command = {
     .name = "live",
     .operands = "PROGRAM [ARGUMENT...]",
-    .summary = "Run a program, and print the calls that it made.",
+    .summary = "Run a program, and print the calls that it makes.",
     .uses = {{&live_group, 0},
              {&tracing_group, LIVE(record)},
              {&filter_group, LIVE(record.filter)},

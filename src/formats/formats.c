@@ -51,7 +51,8 @@ struct error *formats_open_descriptor(const char *path, int descriptor, const st
     if (fstat(input.descriptor, &input.status) != 0)
         return error_system("%s", path);
     if (S_ISREG(input.status.st_mode) && !input.status.st_size)
-        return error_new("%s: the file is empty", path);
+        return error_new("%s: the file is empty%s", path,
+                         file_is_in_progress(descriptor) ? " so far: its recording has only just begun" : "");
     uint8_t head[HEAD_SIZE];
     const struct format *format = NULL;
     TRY(find_format(&input, head, &format));

@@ -35,6 +35,8 @@ struct format {
     bool has_samples; // so that open() may also add to a recording of samples
 };
 
+#define STILL_BEING_WRITTEN "the recording is still being written; this is what it holds so far"
+
 extern const struct format calltrie_format, xray_format, uftrace_format;
 extern const struct format perf_format, perf_script_format, folded_format;
 

@@ -32,6 +32,7 @@ struct lane {
     uint64_t previous_time;
     size_t indent; // in levels; for --column-view
     bool has_started;
+    uint8_t tid_length;
     char tid_text[16]; // " [tid] | "
 };
 
@@ -45,9 +46,9 @@ struct replay {
     struct replay_fields fields;
     bool may_be_quick, has_header;
     size_t column_offset, columns_used;
-    struct label *labels;
-    struct lane *lanes;
-    uint32_t task; // of the last batch
+    VECTOR(struct label) labels; // by function
+    VECTOR(struct lane) lanes;   // by task
+    uint32_t task;               // of the last batch
     // An entry waits for the next event, which may be its exit. It is the top of its task's stack.
     struct call_buffer waiting;
     byte_vector text;
@@ -59,7 +60,7 @@ static const struct label *make_label(struct replay *replay, function_id functio
     SCOPED(memory)
     char *library =
         text_printable(replay->options->libname ? catalog_function(replay->catalog, function)->library : "");
-    struct label *label = &replay->labels[function];
+    struct label *label = &replay->labels.items[function];
     label->text = memory_format("%s%s%s%*s", name, *library ? "@" : "", library, BLOCK, "");
     label->length = (uint32_t)strlen(label->text) - BLOCK;
     const char *last = strrchr(name, ')');
@@ -70,7 +71,7 @@ static const struct label *make_label(struct replay *replay, function_id functio
 
 static inline const struct label *label_of(struct replay *replay, function_id function)
 {
-    return LIKELY(replay->labels[function].text) ? &replay->labels[function] : make_label(replay, function);
+    return LIKELY(replay->labels.items[function].text) ? &replay->labels.items[function] : make_label(replay, function);
 }
 
 // ---- Lines ----
@@ -98,8 +99,8 @@ static void print_backtrace(struct replay *replay, struct cursor notes)
     for (unsigned level = 0; cursor_left(&callers); level++) {
         function_id caller = cursor_u32(&callers);
         if (caller < replay->catalog->functions.count)
-            output_format(replay->out, "  backtrace%s/* [%2u] %s */\n", replay->lanes[replay->task].tid_text, level,
-                          catalog_name(replay->catalog, caller));
+            output_format(replay->out, "  backtrace%s/* [%2u] %s */\n", replay->lanes.items[replay->task].tid_text,
+                          level, catalog_name(replay->catalog, caller));
     }
 }
 
@@ -179,7 +180,7 @@ struct part {
 
 static void print_line(struct replay *replay, const struct frame *frame, struct part entry, struct part exit)
 {
-    struct lane *lane = &replay->lanes[replay->task];
+    struct lane *lane = &replay->lanes.items[replay->task];
     struct output *out = replay->out;
     struct replay_line line = {.task = replay->task, .function = frame->function, .has_duration = exit.event};
     line.time = (entry.event ? entry.event : exit.event)->time;
@@ -187,6 +188,7 @@ static void print_line(struct replay *replay, const struct frame *frame, struct 
     line.previous_time = lane->previous_time ? lane->previous_time : line.time;
     lane->previous_time = line.time;
     size_t depth = (size_t)(frame - lane->stack.items);
+    output_reserve(out, QUICK_ROOM); // so that a running program's own output falls between lines
     if (replay->options->flat) {
         print_flat(replay, frame, depth, entry.event ? entry.event : exit.event);
         return;
@@ -224,7 +226,7 @@ static inline __attribute__((always_inline)) void print_quickly(struct replay *r
     memset(at, ' ', 16);
     at = shape == SHAPE_OPEN ? at + 1 + AMOUNT_WIDTH : put_amount(at + 1, duration, replay->query->unit, false);
     memcpy(at, lane->tid_text, sizeof(lane->tid_text));
-    at += replay->fields.tid_width + 6;
+    at += lane->tid_length;
     size_t done = 0;
     do
         memset(at + done, ' ', 2UL * BLOCK);
@@ -258,7 +260,7 @@ static void print_waiting(struct replay *replay)
 {
     struct part entry = take_waiting(replay);
     if (entry.event)
-        print_line(replay, vector_last(&replay->lanes[replay->task].stack), entry, (struct part){0});
+        print_line(replay, vector_last(&replay->lanes.items[replay->task].stack), entry, (struct part){0});
 }
 
 static void enter(struct replay *replay, struct lane *lane, const struct call_event *event, const uint8_t *notes)
@@ -334,7 +336,7 @@ static void change_task(struct replay *replay, uint32_t task)
     }
     replay->has_header = true;
     replay->task = task;
-    struct lane *lane = &replay->lanes[task];
+    struct lane *lane = &replay->lanes.items[task];
     if (lane->has_started)
         return;
     lane->has_started = true;
@@ -342,13 +344,14 @@ static void change_task(struct replay *replay, uint32_t task)
         lane->indent = replay->columns_used++ * replay->column_offset;
     uint32_t tid = (uint32_t)replay->query->recording->tasks.items[task].tid % 10000000;
     stpcpy(put_number(stpcpy(lane->tid_text, " ["), tid, (size_t)replay->fields.tid_width), "] | ");
+    lane->tid_length = (uint8_t)strlen(lane->tid_text);
 }
 
 static void print_batch(struct replay *replay, struct call_batch batch)
 {
     if (batch.task != replay->task || !replay->has_header)
         change_task(replay, batch.task);
-    struct lane *lane = &replay->lanes[batch.task];
+    struct lane *lane = &replay->lanes.items[batch.task];
     for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
         if (call_is_entry(event->code))
             print_waiting(replay);
@@ -367,7 +370,7 @@ static void print_unfinished(struct replay *replay)
     static const char title[] = "calltrie stopped tracing with remaining functions";
     bool has_title = false;
     for (size_t task = 0; task < replay->query->recording->tasks.count; task++) {
-        const struct lane *lane = &replay->lanes[task];
+        const struct lane *lane = &replay->lanes.items[task];
         if (!lane->unfinished.count)
             continue;
         if (!has_title) {
@@ -384,20 +387,22 @@ static void print_unfinished(struct replay *replay)
     }
 }
 
-static void replay_fini(struct replay *replay)
+void replay_destroy(struct replay *replay)
 {
-    for (size_t i = 0; i < replay->catalog->functions.count; i++)
-        free(replay->labels[i].text);
-    for (size_t i = 0; i < replay->query->recording->tasks.count; i++) {
-        vector_fini(&replay->lanes[i].stack);
-        vector_fini(&replay->lanes[i].unfinished);
+    if (!replay)
+        return;
+    vector_each (label, &replay->labels)
+        free(label->text);
+    vector_each (lane, &replay->lanes) {
+        vector_fini(&lane->stack);
+        vector_fini(&lane->unfinished);
     }
-    free(replay->labels);
-    free(replay->lanes);
+    vector_fini(&replay->labels);
+    vector_fini(&replay->lanes);
     call_buffer_fini(&replay->waiting);
     vector_fini(&replay->text);
+    free(replay);
 }
-SCOPE_FINISHES(replay)
 
 static struct error *parse_options(const struct replay_options *options, uint32_t *fields, uint64_t *column_offset)
 {
@@ -412,32 +417,64 @@ struct error *replay_check(const struct replay_options *options)
     return parse_options(options, &(uint32_t){0}, &(uint64_t){0});
 }
 
-struct error *replay_print(struct query *query, const struct replay_options *options, struct output *out)
+struct error *replay_create(struct query *query, const struct replay_options *options, struct replay **out)
 {
     uint32_t fields = 0;
     uint64_t column_offset = 0;
     TRY(parse_options(options, &fields, &column_offset));
-    struct recording *recording = query->recording;
-    SCOPED(replay)
-    struct replay replay = {
-        .options = options,
-        .query = query,
-        .catalog = &recording->catalog,
-        .out = out,
-        .column_offset = column_offset,
-        .labels = NEW_ARRAY(struct label, recording->catalog.functions.count),
-        .lanes = NEW_ARRAY(struct lane, recording->tasks.count),
-    };
-    replay_fields_init(&replay.fields, query, fields);
-    replay.may_be_quick = fields == USUAL_FIELDS && replay.fields.leading < 0 && !out->color && !options->flat &&
-                          !options->column_view && !options->no_comment && !options->no_merge && !options->srcline;
-    SCOPED(call_source) struct call_source *source = merge_create(query);
-    for (struct call_batch batch; !out->failure;) {
+    *out = NEW(struct replay);
+    **out = (struct replay){.options = options,
+                            .query = query,
+                            .catalog = &query->recording->catalog,
+                            .fields.chosen = fields,
+                            .column_offset = column_offset};
+    return NULL;
+}
+
+// The recording may have grown since the last time.
+static void prepare(struct replay *replay, struct output *out)
+{
+    const struct replay_options *options = replay->options;
+    replay->out = out;
+    vector_extend(&replay->labels, replay->catalog->functions.count);
+    vector_extend(&replay->lanes, replay->query->recording->tasks.count);
+    if (replay->has_header)
+        return;
+    replay_fields_init(&replay->fields, replay->query, replay->fields.chosen);
+    replay->may_be_quick = replay->fields.chosen == USUAL_FIELDS && replay->fields.leading < 0 && !out->color &&
+                           !options->flat && !options->column_view && !options->no_comment && !options->no_merge &&
+                           !options->srcline;
+}
+
+struct error *replay_add(struct replay *replay, struct call_source *source, const bool *stops, struct output *out)
+{
+    prepare(replay, out);
+    for (struct call_batch batch; !out->failure && !(stops && __atomic_load_n(stops, __ATOMIC_RELAXED));) {
         TRY(source->read(source, &batch));
         if (!batch.count)
             break;
-        print_batch(&replay, batch);
+        print_batch(replay, batch);
     }
-    print_unfinished(&replay);
     return NULL;
+}
+
+void replay_show_running(struct replay *replay, uint64_t time)
+{
+    if (replay->waiting.events.count && replay->waiting.events.items->time <= time)
+        print_waiting(replay);
+}
+
+struct error *replay_finish(struct replay *replay, struct output *out)
+{
+    SCOPED(call_source) struct call_source *source = merge_create(replay->query);
+    TRY(replay_add(replay, source, NULL, out));
+    print_unfinished(replay);
+    return NULL;
+}
+
+struct error *replay_print(struct query *query, const struct replay_options *options, struct output *out)
+{
+    SCOPED(replay) struct replay *replay = NULL;
+    TRY(replay_create(query, options, &replay));
+    return replay_finish(replay, out);
 }

@@ -12,3 +12,19 @@ struct replay_options {
 // Finds what is wrong with the options before there is a recording.
 MUST_CHECK struct error *replay_check(const struct replay_options *options);
 MUST_CHECK struct error *replay_print(struct query *query, const struct replay_options *options, struct output *out);
+
+// ---- Piece by piece, for a recording that grows ----
+
+struct replay;
+
+MUST_CHECK struct error *replay_create(struct query *query, const struct replay_options *options, struct replay **out);
+void replay_destroy(struct replay *replay);
+SCOPE_DESTROYS(replay)
+
+// Prints a merge of the query to its end, or until another thread sets `stops`, which may be NULL.
+MUST_CHECK struct error *replay_add(struct replay *replay, struct call_source *source, const bool *stops,
+                                    struct output *out);
+// The last entry waits to see if its exit can share its line. This prints it, if it is no later than `time`.
+void replay_show_running(struct replay *replay, uint64_t time);
+// Prints the calls that the query has left, and lists those that never ended.
+MUST_CHECK struct error *replay_finish(struct replay *replay, struct output *out);

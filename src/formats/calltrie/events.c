@@ -11,9 +11,9 @@ struct unpacked {
 struct event_source {
     struct call_source source;
     struct trace_reader *reader;
-    const chunk_vector *chunks;
+    const struct catalog *catalog;
     size_t next_chunk;
-    uint32_t task, function_count;
+    uint32_t task;
 
     struct unpacked unpacked;
     size_t done; // of the chunk's events
@@ -50,7 +50,7 @@ static struct error *unpack(const struct event_source *self, const struct chunk 
     if (in.failed || !count || out->columns[COLUMN_LOW].count != count * sizeof(uint16_t) ||
         (high_count && high_count != count))
         return trace_reader_damage(self->reader, chunk, "its columns do not unpack to one length");
-    if (highest_number(out, count) > self->function_count)
+    if (highest_number(out, count) > self->catalog->functions.count)
         return trace_reader_damage(self->reader, chunk, "it names a function that the file does not have");
     return NULL;
 }
@@ -68,9 +68,14 @@ static void find_next_extra(struct event_source *self, size_t from)
     self->extra_kind = call_kind((uint32_t)word);
 }
 
+static chunk_vector *chunks_of(const struct event_source *self)
+{
+    return &self->reader->chunks.items[self->task];
+}
+
 static struct error *start_chunk(struct event_source *self)
 {
-    const struct chunk *chunk = &self->chunks->items[self->next_chunk++];
+    const struct chunk *chunk = &chunks_of(self)->items[self->next_chunk++];
     TRY(unpack(self, chunk, self->reader->unpacker, &self->reader->payload, &self->unpacked));
     if (self->unpacked.base_time < self->time)
         return trace_reader_damage(self->reader, chunk, "its times run backward");
@@ -139,17 +144,34 @@ static struct error *decode_batch(struct event_source *self)
                         : self->long_deltas.failed  ? "its times are malformed"
                         : self->extras.failed       ? "its notes are malformed"
                                                     : NULL;
-    return fault ? trace_reader_damage(self->reader, &self->chunks->items[self->next_chunk - 1], fault) : NULL;
+    return fault ? trace_reader_damage(self->reader, &chunks_of(self)->items[self->next_chunk - 1], fault) : NULL;
+}
+
+static void release_buffers(struct event_source *self)
+{
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        vector_fini(&self->unpacked.columns[i]);
+    call_buffer_fini(&self->out);
+}
+
+// The task may have ended, and a server may have had millions like it.
+static void wait_for_more(struct event_source *self)
+{
+    release_buffers(self);
+    vector_fini(chunks_of(self));
+    self->done = self->next_chunk = 0;
 }
 
 static struct error *read_events(struct call_source *source, struct call_batch *out)
 {
     struct event_source *self = (struct event_source *)source;
     call_buffer_clear(&self->out);
-    if (self->done == self->unpacked.columns[COLUMN_DELTAS].count && self->next_chunk < self->chunks->count)
+    if (self->done == self->unpacked.columns[COLUMN_DELTAS].count && self->next_chunk < chunks_of(self)->count)
         TRY(start_chunk(self));
     if (self->done < self->unpacked.columns[COLUMN_DELTAS].count)
         TRY(decode_batch(self));
+    else if (self->reader->is_growing)
+        wait_for_more(self);
     else
         for (; self->depth && self->out.events.count < BATCH_SIZE; self->depth--)
             vector_push(&self->out.events, (struct call_event){self->time, CALL_UNFINISHED, 0});
@@ -159,22 +181,14 @@ static struct error *read_events(struct call_source *source, struct call_batch *
 
 static void destroy_events(struct call_source *source)
 {
-    struct event_source *self = (struct event_source *)source;
-    for (size_t i = 0; i < COLUMN_COUNT; i++)
-        vector_fini(&self->unpacked.columns[i]);
-    call_buffer_fini(&self->out);
-    free(self);
+    release_buffers((struct event_source *)source);
+    free(source);
 }
 
-struct error *trace_reader_open_calls(struct recording *recording, uint32_t task, struct call_source **out)
+struct call_source *trace_reader_events(struct trace_reader *reader, const struct recording *recording, uint32_t task)
 {
-    struct trace_reader *reader = (struct trace_reader *)recording->reader;
     struct event_source *self = NEW(struct event_source);
-    *self = (struct event_source){.source = {read_events, destroy_events},
-                                  .reader = reader,
-                                  .chunks = &reader->chunks.items[task],
-                                  .task = task,
-                                  .function_count = (uint32_t)recording->catalog.functions.count};
-    *out = &self->source;
-    return NULL;
+    *self = (struct event_source){
+        .source = {read_events, destroy_events}, .reader = reader, .catalog = &recording->catalog, .task = task};
+    return &self->source;
 }

@@ -49,24 +49,32 @@ static struct error *add_chunk(struct trace_reader *reader, const struct chunk *
     return NULL;
 }
 
-static struct error *index_chunks(struct trace_reader *reader, uint64_t file_size, struct recording *recording)
+struct error *trace_reader_index(struct trace_reader *reader, struct recording *recording)
 {
     static const struct chunk_header unwritten; // as a crash of the machine leaves it
-    struct chunk chunk = {.offset = sizeof(struct file_header)};
-    for (; chunk.offset + sizeof(chunk.header) <= file_size; chunk.offset += sizeof(chunk.header) + chunk.header.size) {
+    struct stat status;
+    if (fstat(reader->descriptor, &status) != 0)
+        return error_system("%s", reader->path);
+    uint64_t file_size = (uint64_t)status.st_size;
+    while (!reader->has_end && reader->offset + sizeof(unwritten) <= file_size) {
+        struct chunk chunk = {.offset = reader->offset};
         TRY(file_read_at(reader->descriptor, reader->path, chunk.offset, &chunk.header, sizeof(chunk.header)));
         if (memcmp(&chunk.header, &unwritten, sizeof(unwritten)) == 0)
             break;
         if (chunk_header_checksum(&chunk.header) != chunk.header.header_checksum)
             return trace_reader_damage(reader, &chunk, "the checksum of its header is wrong");
-        if (chunk.header.type == CHUNK_END)
-            return NULL;
+        reader->has_end = chunk.header.type == CHUNK_END;
         if (chunk.header.size > file_size - chunk.offset - sizeof(chunk.header))
             break;
         TRY(add_chunk(reader, &chunk, recording));
+        reader->offset += sizeof(chunk.header) + chunk.header.size;
     }
-    recording_warn(recording, "the recording is cut off after byte %" PRIu64 "; this is all that it holds",
-                   chunk.offset);
+    return NULL;
+}
+
+static struct error *open_calls(struct recording *recording, uint32_t task, struct call_source **out)
+{
+    *out = trace_reader_events((struct trace_reader *)recording->reader, recording, task);
     return NULL;
 }
 
@@ -80,6 +88,18 @@ static void destroy(struct reader *base)
     ZSTD_freeDCtx(reader->unpacker);
     descriptor_leave_scope(&reader->descriptor);
     free(reader);
+}
+
+struct error *trace_reader_create(struct recording *recording, int descriptor)
+{
+    struct trace_reader *reader = NEW(struct trace_reader);
+    *reader = (struct trace_reader){.reader = {open_calls, destroy},
+                                    .path = recording->path,
+                                    .unpacker = memory_require(ZSTD_createDCtx()),
+                                    .descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0),
+                                    .offset = sizeof(struct file_header)};
+    recording->reader = &reader->reader;
+    return reader->descriptor < 0 ? error_system("%s", recording->path) : NULL;
 }
 
 static bool recognises(const struct input *input)
@@ -97,15 +117,16 @@ static struct error *open_trace(const struct input *input, struct recording *rec
     if (header.version != TRACE_VERSION)
         return error_new("%s: format %u is not one that this calltrie reads; upgrade calltrie", input->path,
                          header.version);
-    struct trace_reader *reader = NEW(struct trace_reader);
-    *reader = (struct trace_reader){.reader = {trace_reader_open_calls, destroy},
-                                    .path = recording->path,
-                                    .unpacker = memory_require(ZSTD_createDCtx()),
-                                    .descriptor = fcntl(input->descriptor, F_DUPFD_CLOEXEC, 0)};
-    recording->reader = &reader->reader;
-    if (reader->descriptor < 0)
-        return error_system("%s", input->path);
-    TRY(index_chunks(reader, (uint64_t)input->status.st_size, recording));
+    TRY(trace_reader_create(recording, input->descriptor));
+    struct trace_reader *reader = (struct trace_reader *)recording->reader;
+    // Ask first: a writer that is done by now has written its end.
+    bool is_in_progress = file_is_in_progress(input->descriptor);
+    TRY(trace_reader_index(reader, recording));
+    if (!reader->has_end && is_in_progress)
+        recording_warn(recording, STILL_BEING_WRITTEN);
+    else if (!reader->has_end)
+        recording_warn(recording, "the recording is cut off after byte %" PRIu64 "; this is all that it holds",
+                       reader->offset);
     for (size_t task = 0; task < reader->chunks.count; task++)
         vector_each (chunk, &reader->chunks.items[task])
             recording->tasks.items[task].end = MAX(recording->tasks.items[task].end, chunk->header.last_time);

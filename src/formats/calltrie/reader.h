@@ -1,4 +1,4 @@
-// Shared by the two halves of the reader: the one that opens a file, and the one that decodes its events.
+// Shared by the parts of the reader, which open a file, decode its events, and follow it as it grows.
 #pragma once
 
 #include "formats/calltrie/layout.h"
@@ -18,11 +18,19 @@ struct trace_reader {
     VECTOR(chunk_vector) chunks; // of events, by task
     ZSTD_DCtx *unpacker;
     byte_vector payload;
+    uint64_t offset; // of the first chunk that is not in the index
+    bool has_end;
+    bool is_growing; // a source that runs out leaves its calls open, and takes its chunks out of the index
 };
+
+// Makes it the recording's reader, with nothing in its index. The descriptor stays the caller's.
+MUST_CHECK struct error *trace_reader_create(struct recording *recording, int descriptor);
+// Adds the whole chunks that the file has gained.
+MUST_CHECK struct error *trace_reader_index(struct trace_reader *reader, struct recording *recording);
 
 // Reads a chunk's payload into `payload`, and checks it.
 MUST_CHECK struct error *trace_reader_load(const struct trace_reader *reader, const struct chunk *chunk,
                                            byte_vector *payload);
 struct error *trace_reader_damage(const struct trace_reader *reader, const struct chunk *chunk, const char *fault);
 
-MUST_CHECK struct error *trace_reader_open_calls(struct recording *recording, uint32_t task, struct call_source **out);
+struct call_source *trace_reader_events(struct trace_reader *reader, const struct recording *recording, uint32_t task);

@@ -192,6 +192,7 @@ struct error *perf_file_open(const char *path, int descriptor, struct perf_file 
 {
     SCOPED(perf_file) struct perf_file *file = NEW(struct perf_file);
     file->path = memory_require(strdup(path));
+    file->is_in_progress = file_is_in_progress(descriptor);
     TRY(file_map_init(&file->map, descriptor, path));
     file->described_until = file->map.bytes;
     TRY(read_header(file));

@@ -42,6 +42,7 @@ struct perf_file {
     char *path;
     struct perf_events events;             // a pipe's may grow while its records are read
     struct cursor features[FEATURE_LIMIT]; // `at` is NULL for one that is absent
+    bool is_in_progress;                   // it was still being written when it was opened
     bool is_cut;                           // it ends early; known for certain once its records have been read
     bool has_processor_trace;              // which is skipped
     // The rest is for the reader of records.

@@ -239,7 +239,8 @@ static void warn_of_pass(const struct pass *pass)
     bool is_twice = self->file->events.list.items->attr.read_format & PERF_FORMAT_LOST;
     uint64_t lost = is_twice ? MAX(pass->lost_records, pass->lost_samples) : pass->lost_records + pass->lost_samples;
     if (self->file->is_cut)
-        warn(self, "the recording is cut off; this is all that it holds");
+        warn(self,
+             self->file->is_in_progress ? STILL_BEING_WRITTEN : "the recording is cut off; this is all that it holds");
     if (lost)
         warn(self, "%" PRIu64 " samples (%.1f%%) were lost while recording", lost, share(lost, lost + pass->count));
     if (self->file->has_processor_trace)
