@@ -29,6 +29,7 @@ struct sample_sink {
     struct hits *hits;
     struct unwind_result unwound;
     address_vector chain;
+    byte_vector trimmed;
     struct sample_summary summary;
     void (*see)(void *context, const struct perf_record *record);
     void *observer;
@@ -111,6 +112,7 @@ void sample_sink_destroy(struct sample_sink *sink)
     vector_fini(&sink->unwound.callers);
     vector_fini(&sink->unwound.slots);
     vector_fini(&sink->chain);
+    vector_fini(&sink->trimmed);
     free(sink);
 }
 
@@ -219,10 +221,31 @@ static void write_record(struct sample_sink *sink, const struct perf_record *rec
         vector_append(perf_writer_records(sink->writer), record->bytes, record->size);
 }
 
+// The kernel sets aside the full size for each copy of a stack, which is a sample's last field, and fills a part.
+static void trim_stack(struct sample_sink *sink, struct perf_record *record)
+{
+    struct perf_sample sample;
+    if (!perf_sample_parse(&sink->opened->list.items[record->event], record, &sample) || !sample.stack)
+        return;
+    uint64_t room = MAX(sample.stack_size & ~7U, sizeof(uint64_t));
+    byte_vector *out = &sink->trimmed;
+    out->count = 0;
+    vector_append(out, record->bytes, (size_t)(sample.stack - record->bytes) - sizeof(room));
+    bytes_put_u64(out, room);
+    vector_append(out, sample.stack, room);
+    bytes_put_u64(out, sample.stack_size);
+    memcpy(out->items, &(struct perf_event_header){record->type, record->misc, (uint16_t)out->count},
+           RECORD_HEADER_SIZE);
+    record->bytes = out->items;
+    record->size = (uint32_t)out->count;
+}
+
 void sample_sink_add(struct sample_sink *sink, const uint8_t *bytes)
 {
     struct perf_record record = perf_record_at(bytes);
     perf_record_identify(&record, sink->opened);
+    if (record.type == PERF_RECORD_SAMPLE)
+        trim_stack(sink, &record);
     if (record.time)
         perf_order_add(&sink->order, &record, true);
     else
