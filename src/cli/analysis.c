@@ -118,7 +118,7 @@ struct error *analysis_begin(struct analysis *analysis, const struct analysis_se
 struct error *analysis_need_trace(const struct analysis *analysis, const char *command)
 {
     if (!analysis->recording->samples)
-        return NULL;
+        return recording_need_calls(analysis->recording, command);
     return error_new("%s holds samples, and %s needs each call; 'calltrie report' and 'calltrie graph' show samples",
                      analysis->recording->path, command);
 }

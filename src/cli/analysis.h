@@ -46,7 +46,7 @@ MUST_CHECK struct error *analysis_open_output(const struct analysis_settings *se
 MUST_CHECK struct error *analysis_check_output(const struct analysis_settings *settings, const char *input);
 // Given the recording, makes the query and the output.
 MUST_CHECK struct error *analysis_begin(struct analysis *analysis, const struct analysis_settings *settings);
-// Refuses samples, for a command that needs each call.
+// Refuses samples and summaries, for a command that needs each call.
 MUST_CHECK struct error *analysis_need_trace(const struct analysis *analysis, const char *command);
 // Gives the recording's warnings.
 void analysis_warn(const struct analysis *analysis);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/analysis.h"
+#include "trace/summarizer.h"
 
 #define RECORD(member) offsetof(struct record_settings, member)
 
@@ -24,6 +25,15 @@ const struct option_group tracing_group = {
         {"output", 'o', OPTION_TEXT, RECORD(output), "FILE",
          "the recording (default: " RECORDING_NAME "); an earlier one becomes FILE.old"},
         {"data", 'd', OPTION_TEXT, RECORD(output), "FILE", "the same"},
+        {0},
+    },
+};
+
+static const struct option_group summary_group = {
+    "Summary",
+    (const struct option_row[]){
+        {"summary", 0, OPTION_FLAG, RECORD(summarizes), NULL,
+         "keep counts, times and histograms by path, not each call"},
         {0},
     },
 };
@@ -60,9 +70,13 @@ static struct error *run(void *context, char **operands, int *status)
     const char *path = settings->output ? settings->output : RECORDING_NAME;
     SCOPED(recorder) struct recorder *recorder = NULL;
     SCOPED(descriptor) int descriptor = -1;
+    SCOPED(summarizer) struct summarizer summarizer;
+    summarizer_init(&summarizer);
+    settings->recorder.watcher = settings->summarizes ? &summarizer.watcher : NULL;
     TRY(record_prepare(settings, operands, path, status, &recorder));
     TRY(file_create_recording(path, &descriptor));
-    TRY(recorder_run(recorder, descriptor, status));
+    TRY(settings->summarizes ? summarizer_run(&summarizer, recorder, descriptor, status)
+                             : recorder_run(recorder, descriptor, status));
     recorder_explain(recorder);
     return NULL;
 }
@@ -71,7 +85,11 @@ const struct command record_command = {
     .name = "record",
     .operands = "PROGRAM [ARGUMENT...]",
     .summary = "Run a program, and write every call that it makes to a file.",
-    .uses = {{&tracing_group, 0}, {&filter_group, RECORD(filter)}, {&no_display_group, 0}, {&uftrace_group, 0}},
+    .uses = {{&tracing_group, 0},
+             {&summary_group, 0},
+             {&filter_group, RECORD(filter)},
+             {&no_display_group, 0},
+             {&uftrace_group, 0}},
     .settings_size = sizeof(struct record_settings),
     .runs_program = true,
     .run = run,

@@ -8,6 +8,7 @@ struct record_settings {
     struct filter_options filter;
     struct recorder_options recorder;
     const char *output;
+    bool summarizes;
 };
 
 extern const struct option_group tracing_group; // struct record_settings

@@ -80,7 +80,8 @@ static struct error *run_account(void *context, char **operands, int *status)
     TRY(account_check(&settings->account));
     settings->analysis.wants_cpus = settings->account.cpus || settings->account.verbose;
     TRY(open_calls(&analysis, &settings->analysis, operands));
-    TRY(analysis_need_trace(&analysis, "account"));
+    if (!analysis.recording->is_summary)
+        TRY(analysis_need_trace(&analysis, "account"));
     TRY(account_print(analysis.query, &settings->account, &user_notices, analysis.out));
     return analysis_end(&analysis, true);
 }

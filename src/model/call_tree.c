@@ -1,5 +1,7 @@
 #include "model/call_tree.h"
 
+#include "model/summed.h"
+
 struct frame {
     uint64_t start;
     node_id node;
@@ -69,6 +71,16 @@ static void add_sampled(struct call_figures *figures, const struct frame *frame,
     }
 }
 
+// Where a filter has left no callees, all the calls are leaves.
+static void add_summed(struct call_figures *figures, const struct call_event *exit, const uint8_t *notes, bool is_leaf)
+{
+    struct summed summed = summed_read(exit, notes, &(struct cursor){0});
+    for (size_t i = 0; i < CLASS_COUNT; i++) {
+        struct call_sum *sum = &figures->sums[is_leaf && i == CLASS_INNER ? CLASS_LEAF : i];
+        *sum = call_sum_add(*sum, summed.figures.sums[i]);
+    }
+}
+
 static void visit_exit(struct walk *walk, const struct frame *frame, const struct call_event *exit, bool is_leaf)
 {
     uint64_t *callees = &walk->callee_times.items[frame - walk->stack.items];
@@ -112,6 +124,8 @@ static inline __attribute__((always_inline)) void walk_batch(struct walk *walk, 
             sum->time += event->time - top->start;
         } else if (event->code == CALL_SAMPLED) {
             add_sampled(figures, top, event, batch.notes, top - 1 != walk->stack.items);
+        } else if (event->code == CALL_SUMMED) {
+            add_summed(&figures[top->node], event, batch.notes, was_entry);
         } else {
             add_unusual(&figures[top->node], top, event, was_entry);
         }
@@ -133,6 +147,8 @@ static void consume(void *context, struct call_batch batch)
 
 struct error *call_tree_visit(struct call_tree *tree, struct query *query, tree_call_visitor *visit, void *context)
 {
+    if (visit)
+        TRY(recording_need_calls(query->recording, "this view"));
     struct walk walk = {.tree = tree,
                         .catalog = &query->recording->catalog,
                         .tasks = query->recording->tasks.items,

@@ -1,20 +1,9 @@
 // A query's calls, folded into a trie whose keys are functions.
 #pragma once
 
+#include "model/figures.h"
 #include "model/query.h"
 #include "model/trie.h"
-
-struct call_sum {
-    uint64_t count, time;
-};
-
-// A call is whole if both its entry and its exit are in the stream, and a leaf if it made no call.
-enum call_class { CLASS_INNER, CLASS_LEAF, CLASS_PARTIAL, CLASS_COUNT };
-
-struct call_figures {
-    // A call that began before the part that is looked at adds its time and no count.
-    struct call_sum sums[CLASS_COUNT];
-};
 
 struct call_tree_options {
     bool by_task;      // the root's children stand for tasks, which are their keys, and have no figures
@@ -33,11 +22,6 @@ MUST_CHECK struct error *call_tree_init(struct call_tree *tree, struct query *qu
                                         const struct call_tree_options *options);
 void call_tree_fini(struct call_tree *tree);
 SCOPE_FINISHES(call_tree)
-
-static inline struct call_sum call_sum_add(struct call_sum a, struct call_sum b)
-{
-    return (struct call_sum){a.count + b.count, a.time + b.time};
-}
 
 // Of all the calls that end a node's path.
 struct call_sum call_tree_total(const struct call_tree *tree, node_id node);

@@ -20,6 +20,7 @@ enum call_kind {
     CALL_CUT = 6,        // the call goes on past the part that is looked at, or its program was replaced
     CALL_UNFINISHED = 8, // still running when its task or the recording ended
     CALL_SAMPLED = 10,   // no call, but a path of samples: see sample_calls.h
+    CALL_SUMMED = 12,    // all the calls of a path: see summed.h
 };
 
 enum { CALL_KIND_BITS = 4, FUNCTION_LIMIT = (1 << 24) - 1 };
@@ -101,6 +102,7 @@ enum note_tag {
     NOTE_COLOR = 3,     // one byte: enum color
     NOTE_BACKTRACE = 4, // the callers' ids, outermost first, four bytes each
     NOTE_CALLSITE = 5,  // text: the source line that made the call
+    NOTE_SUMMED = 8,    // see summed.h
     NOTE_SAMPLES = 32,  // eight bytes: how many samples have the path, or one that goes on from it
     NOTE_CPU = 6,       // two bytes: the processor that it ran on
     NOTE_PAYLOAD = 7,   // the data of an XRay event, which is no call

@@ -200,6 +200,7 @@ struct error *recording_combine(recording_vector *parts, struct recording **out)
     whole->reader = &combination->reader;
     whole->catalog.demangling = parts->items[0]->catalog.demangling;
     whole->jobs = parts->items[0]->jobs;
+    whole->is_summary = parts->items[0]->is_summary;
     vector_each (recording, parts)
         vector_push(&combination->parts, (struct part){*recording});
     parts->count = 0;
@@ -210,6 +211,8 @@ struct error *recording_combine(recording_vector *parts, struct recording **out)
         struct recording *own = part->recording;
         if (!own->reader->open_calls)
             return error_new("%s: it holds no calls, so it cannot be merged with other inputs", own->path);
+        if (own->is_summary != whole->is_summary)
+            return error_new("%s: a summary merges only with other summaries", own->path);
         part->first_task = (uint32_t)whole->tasks.count;
         vector_append(&whole->tasks, own->tasks.items, own->tasks.count);
         recording_add_fact(whole, FACT_SYSTEM, "input", own->path);

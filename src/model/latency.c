@@ -75,6 +75,7 @@ static void consume_events(void *context, struct call_batch batch)
 
 struct error *latency_each_call(struct query *query, bool only_recursive, whole_call_consumer *consume, void *context)
 {
+    TRY(recording_need_calls(query->recording, only_recursive ? "--recursive-calls-only" : "this view"));
     size_t function_count = query->recording->catalog.functions.count;
     struct walk walk = {.recursions = only_recursive ? NEW_ARRAY(struct recursion, function_count) : NULL,
                         .consume = consume,
@@ -85,6 +86,47 @@ struct error *latency_each_call(struct query *query, bool only_recursive, whole_
     vector_fini(&walk.calls);
     free(walk.recursions);
     return error;
+}
+
+struct path_walk {
+    VECTOR(function_id) stack;
+    summed_consumer *consume;
+    void *context;
+};
+
+static void consume_paths(void *context, struct call_batch batch)
+{
+    struct path_walk *walk = context;
+    for (const struct call_event *event = batch.events; event < batch.events + batch.count; event++) {
+        if (call_is_entry(event->code)) {
+            vector_push(&walk->stack, call_function(event->code));
+            continue;
+        }
+        struct cursor buckets;
+        struct summed summed = summed_read(event, batch.notes, &buckets);
+        function_id function = walk->stack.items[--walk->stack.count];
+        if (summed.totals[SERIES_ENDED].count)
+            walk->consume(walk->context, function, &summed, buckets);
+    }
+}
+
+struct error *latency_each_path(struct query *query, summed_consumer *consume, void *context)
+{
+    struct path_walk walk = {.consume = consume, .context = context};
+    struct error *error = query_by_task(query, consume_paths, &walk);
+    vector_fini(&walk.stack);
+    return error;
+}
+
+static void add_path(void *context, function_id function, const struct summed *summed, struct cursor buckets)
+{
+    const struct latencies *latencies = context;
+    const struct spread *spread = &summed->totals[SERIES_ENDED];
+    struct latency_row *row = &latencies->rows[function];
+    *row = (struct latency_row){row->sum + spread->sum, row->count + spread->count, MIN(row->least, spread->least),
+                                MAX(row->most, spread->most)};
+    for (struct summed_run run = {0}; summed_next(summed, &buckets, &run) && run.at.series == SERIES_ENDED;)
+        quantiles_add_many(latencies->quantiles, function, run.duration, run.at.count);
 }
 
 static void add_calls(void *context, const struct whole_call *calls, size_t count)
@@ -107,7 +149,9 @@ struct error *latencies_init(struct latencies *latencies, struct query *query, b
     do {
         for (size_t i = 0; i < function_count; i++)
             latencies->rows[i] = (struct latency_row){.least = UINT64_MAX};
-        TRY(latency_each_call(query, only_recursive, add_calls, latencies));
+        TRY(query->recording->is_summary && !only_recursive
+                ? latency_each_path(query, add_path, latencies)
+                : latency_each_call(query, only_recursive, add_calls, latencies));
     } while (quantiles_need_pass(latencies->quantiles));
     return NULL;
 }

@@ -4,6 +4,7 @@
 
 #include "model/quantiles.h"
 #include "model/query.h"
+#include "model/summed.h"
 
 struct whole_call {
     uint64_t duration;
@@ -15,6 +16,10 @@ typedef void whole_call_consumer(void *context, const struct whole_call *calls, 
 // With `only_recursive`, just the calls that end between a function's second entry on a stack and its last exit there.
 MUST_CHECK struct error *latency_each_call(struct query *query, bool only_recursive, whole_call_consumer *consume,
                                            void *context);
+
+// The same for a summary, path by path. `buckets` is for summed_next().
+typedef void summed_consumer(void *context, function_id function, const struct summed *summed, struct cursor buckets);
+MUST_CHECK struct error *latency_each_path(struct query *query, summed_consumer *consume, void *context);
 
 struct latency_row {
     __uint128_t sum;

@@ -119,6 +119,13 @@ static void spill(struct quantiles *quantiles)
     }
 }
 
+static void count_again(struct quantiles *quantiles, struct series *series, uint64_t value, uint64_t times)
+{
+    for (struct search *search = series->searches; search < series->searches + QUANTILE_COUNT; search++)
+        if (search->span && value - search->low <= search->span)
+            count_value(quantiles, search, value - search->low, times);
+}
+
 static __attribute__((noinline)) void add_slowly(struct quantiles *quantiles, uint32_t series, uint64_t value)
 {
     vector_extend(&quantiles->series, series + 1UL);
@@ -137,9 +144,21 @@ static __attribute__((noinline)) void add_slowly(struct quantiles *quantiles, ui
             widen_table(quantiles, own, value);
         return;
     }
-    for (struct search *search = own->searches; search < own->searches + QUANTILE_COUNT; search++)
-        if (search->span && value - search->low <= search->span)
-            count_value(quantiles, search, value - search->low, 1);
+    count_again(quantiles, own, value, 1);
+}
+
+void quantiles_add_many(struct quantiles *quantiles, uint32_t series, uint64_t value, uint64_t times)
+{
+    vector_extend(&quantiles->series, series + 1UL);
+    struct series *own = &quantiles->series.items[series];
+    if (!quantiles->has_spilled)
+        spill(quantiles);
+    if (quantiles->is_first_pass) {
+        own->count += times;
+        count_value(quantiles, own->searches, value, times);
+    } else {
+        count_again(quantiles, own, value, times);
+    }
 }
 
 void quantiles_add(struct quantiles *quantiles, uint32_t series, uint64_t value)

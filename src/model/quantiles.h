@@ -21,6 +21,7 @@ SCOPE_DESTROYS(quantiles)
 
 // Series are numbered densely.
 void quantiles_add(struct quantiles *quantiles, uint32_t series, uint64_t value);
+void quantiles_add_many(struct quantiles *quantiles, uint32_t series, uint64_t value, uint64_t times);
 bool quantiles_need_pass(struct quantiles *quantiles);
 // Of n values in rising order, the one at index floor(n * percent / 100). Zero for an empty series.
 uint64_t quantiles_get(const struct quantiles *quantiles, uint32_t series, enum quantile quantile);

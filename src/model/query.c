@@ -83,6 +83,21 @@ static struct error *check_argument(const struct query *query, const struct trig
                      query->recording->path, number, trigger->pattern.text, trigger->pattern.text, number);
 }
 
+static struct error *check_summary(struct recording *recording, const struct rules *rules)
+{
+    if (rules->time || (rules->actions & ACTION_TIME))
+        TRY(recording_need_calls(recording, "a filter by duration"));
+    if (schedule_is_needed(rules))
+        TRY(recording_need_calls(recording, "a span of time"));
+    vector_each (trigger, &rules->triggers)
+        if (trigger->condition.argument || trigger->rule.weight_argument)
+            TRY(recording_need_calls(recording, "a filter by argument"));
+    if (rules->actions & (ACTION_CALLER | ACTION_THROUGH))
+        recording_warn(recording, "in a summary, a caller shows all its calls on the path, not only those that led to "
+                                  "the function; give the filter to 'record' for those");
+    return NULL;
+}
+
 struct error *query_create(struct recording *recording, const struct filter_options *options,
                            const struct notices *notices, struct query **out)
 {
@@ -94,6 +109,8 @@ struct error *query_create(struct recording *recording, const struct filter_opti
         rules_count_ticks(rules, recording->frequency);
     if (recording->samples)
         TRY(samples_fold(recording->samples, rules));
+    if (recording->is_summary)
+        TRY(check_summary(recording, rules));
     TRY(check_tids(query));
     vector_each (trigger, &rules->triggers) {
         TRY(check_argument(query, trigger, trigger->condition.argument));

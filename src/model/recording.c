@@ -31,6 +31,14 @@ void recording_add_fact(struct recording *recording, enum fact_group group, cons
     vector_push(&recording->facts, (struct fact){group, string_pool_add(pool, key), string_pool_add(pool, value)});
 }
 
+struct error *recording_need_calls(const struct recording *recording, const char *what)
+{
+    if (!recording->is_summary)
+        return NULL;
+    return error_new("%s is a summary, which keeps totals for each call path but not the single calls that %s needs",
+                     recording->path, what);
+}
+
 uint64_t recording_origin(const struct recording *recording)
 {
     uint64_t origin = recording->tasks.count ? UINT64_MAX : 0;

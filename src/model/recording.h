@@ -43,6 +43,7 @@ struct recording {
     enum unit unit;
     uint64_t frequency; // if not zero, it was timed in so many ticks a second; UNIT_PLAIN then means those ticks
     bool has_cpus;      // its events have a NOTE_CPU, if that was asked for
+    bool is_summary;    // its calls are summed: see summed.h
     bool lacks_names;   // its functions go by numbers, for want of a map
     size_t jobs;        // how many threads may read it, as for workers_count()
     struct reader *reader;
@@ -57,6 +58,9 @@ SCOPE_DESTROYS(recording)
 void recording_add_fact(struct recording *recording, enum fact_group group, const char *key, const char *value);
 #define recording_warn(recording, ...) \
     vector_push(&(recording)->warnings, string_pool_take(&(recording)->pool, memory_format(__VA_ARGS__)))
+
+// Refuses a summary. `what` needs each call.
+MUST_CHECK struct error *recording_need_calls(const struct recording *recording, const char *what);
 
 // The time that elapsed times count from.
 uint64_t recording_origin(const struct recording *recording);

@@ -1,5 +1,7 @@
 #include "model/tally.h"
 
+#include "model/summed.h"
+
 struct frame {
     uint64_t start, callees;
     uint64_t earlier; // how long it ran before it was resumed; NOT_WHOLE if its start was not seen
@@ -26,11 +28,19 @@ static uint32_t add_row(struct walk *walk, function_id function)
     return row;
 }
 
-static void spread_add(struct spread *spread, uint64_t value)
+// Returns how many calls the path has besides the one that its entry was taken for.
+static uint64_t add_summed(struct tally *tally, uint32_t index, const struct call_event *exit, const uint8_t *notes)
 {
-    spread->least = spread->count++ ? MIN(spread->least, value) : value;
-    spread->most = MAX(spread->most, value);
-    spread->sum += value;
+    struct cursor buckets;
+    struct summed summed = summed_read(exit, notes, &buckets);
+    struct tally_row *row = &tally->rows.items[index];
+    for (size_t series = 0; series < SERIES_COUNT; series++)
+        spread_merge(&row->totals, summed.totals[series]);
+    spread_merge(&row->selves, summed.selves);
+    for (struct summed_run run = {0}; tally->quantiles && summed_next(&summed, &buckets, &run);)
+        quantiles_add_many(tally->quantiles, index, run.duration, run.at.count);
+    row->calls += summed.calls - 1;
+    return summed.calls - 1;
 }
 
 static inline void add_duration(struct tally *tally, const struct frame *frame, const struct call_event *exit)
@@ -79,7 +89,9 @@ static inline __attribute__((always_inline)) void walk_batch(struct walk *walk, 
             uint64_t duration = event->time - top->start;
             row->self += duration - top->callees;
             row->total += --row->active ? 0 : duration;
-            if (wants_durations)
+            if (UNLIKELY(event->code == CALL_SUMMED))
+                calls += add_summed(tally, top->row, event, batch.notes);
+            else if (wants_durations)
                 add_duration(tally, top, event);
             (--top)->callees += duration;
         }

@@ -1,13 +1,9 @@
 // Counts and times for each function and each task of a query.
 #pragma once
 
+#include "model/figures.h"
 #include "model/quantiles.h"
 #include "model/query.h"
-
-// Of the durations of whole calls. A call that began before the part that is looked at has none.
-struct spread {
-    uint64_t count, sum, least, most;
-};
 
 // Functions that have the same name share a row.
 struct tally_row {

@@ -11,3 +11,8 @@ struct watcher {
     // for entries that the filter holds back.
     void (*catch_up)(struct watcher *watcher, struct recording *recording, uint64_t time);
 };
+
+struct recorder;
+
+// recorder_run() with no file, for a watcher that takes the calls.
+MUST_CHECK struct error *recorder_run_unwritten(struct recorder *recorder, int *status);

@@ -201,6 +201,10 @@ struct error *account_print(struct query *query, const struct account_options *o
 {
     struct layout layout;
     TRY(parse_layout(options, &layout));
+    if (options->verbose || options->threads || options->slowest)
+        TRY(recording_need_calls(query->recording, options->verbose   ? "-v"
+                                                   : options->threads ? "--threads"
+                                                                      : "--slowest"));
     if (options->cpus && !query->recording->has_cpus)
         return error_new("--cpus: %s: only an XRay log says which CPU ran a call", query->recording->path);
     SCOPED(memory) bool *is_chosen = NULL;

@@ -17,28 +17,27 @@ struct histograms {
     uint64_t **counts; // by function, then bucket
 };
 
-static size_t bucket_of(uint64_t duration)
+static inline void count_many(const struct histograms *histograms, function_id function, uint64_t duration,
+                              uint64_t times)
 {
-    unsigned shift = 63 - STEP_BITS - (unsigned)__builtin_clzl(duration | STEPS);
-    return shift * STEPS + (duration >> shift);
+    uint64_t **counts = &histograms->counts[function];
+    if (!histograms->is_chosen[function])
+        return;
+    if (!*counts)
+        *counts = NEW_ARRAY(uint64_t, BUCKET_COUNT);
+    (*counts)[histogram_bucket(duration, STEP_BITS)] += times;
 }
 
-static double bucket_start(size_t bucket)
+static void count_calls(void *histograms, const struct whole_call *calls, size_t count)
 {
-    return bucket < STEPS ? (double)bucket : (double)((__uint128_t)(STEPS + bucket % STEPS) << (bucket / STEPS - 1));
+    for (const struct whole_call *call = calls; call < calls + count; call++)
+        count_many(histograms, call->function, call->duration, 1);
 }
 
-static void count_calls(void *context, const struct whole_call *calls, size_t count)
+static void count_path(void *histograms, function_id function, const struct summed *summed, struct cursor buckets)
 {
-    const struct histograms *histograms = context;
-    for (const struct whole_call *call = calls; call < calls + count; call++) {
-        uint64_t **counts = &histograms->counts[call->function];
-        if (!histograms->is_chosen[call->function])
-            continue;
-        if (!*counts)
-            *counts = NEW_ARRAY(uint64_t, BUCKET_COUNT);
-        (*counts)[bucket_of(call->duration)]++;
-    }
+    for (struct summed_run run = {0}; summed_next(summed, &buckets, &run) && run.at.series == SERIES_ENDED;)
+        count_many(histograms, function, run.duration, run.at.count);
 }
 
 static void print_bucket(const struct account *account, const char *name, const uint64_t *counts, size_t bucket,
@@ -46,7 +45,8 @@ static void print_bucket(const struct account *account, const char *name, const 
 {
     struct output *out = account->out;
     double scale = (double)MAX(account->frequency, 1);
-    double from = bucket_start(bucket) / scale, below = bucket_start(bucket + 1) / scale;
+    double from = (double)histogram_bucket_start(bucket, STEP_BITS) / scale;
+    double below = (double)histogram_bucket_start(bucket + 1, STEP_BITS) / scale;
     if (account->is_csv) {
         output_format(out, "%e,%e,%" PRIu64 ",", from, below, counts[bucket]);
         account_print_csv_text(account, name);
@@ -81,8 +81,11 @@ struct error *account_print_histograms(const struct account *account)
 {
     struct catalog *catalog = &account->query->recording->catalog;
     SCOPED(memory) uint64_t **counts = NEW_ARRAY(uint64_t *, catalog->functions.count);
-    struct error *error = latency_each_call(account->query, account->options->only_recursive, count_calls,
-                                            &(struct histograms){account->is_chosen, counts});
+    struct histograms histograms = {account->is_chosen, counts};
+    bool only_recursive = account->options->only_recursive;
+    struct error *error = account->query->recording->is_summary && !only_recursive
+                              ? latency_each_path(account->query, count_path, &histograms)
+                              : latency_each_call(account->query, only_recursive, count_calls, &histograms);
     output_text(account->out, account->is_csv && !error ? "from,below,count,function\n" : "");
     size_t printed = 0;
     for (function_id id = 0; id < catalog->functions.count; id++) {

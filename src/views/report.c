@@ -28,7 +28,8 @@ enum field {
 #define BIT(field) (1U << (field))
 
 enum {
-    SPREAD_FIELDS = BIT(TOTAL_AVG) | BIT(TOTAL_MIN) | BIT(TOTAL_MAX) | BIT(SELF_AVG) | BIT(SELF_MIN) | BIT(SELF_MAX),
+    SELF_SPREAD_FIELDS = BIT(SELF_AVG) | BIT(SELF_MIN) | BIT(SELF_MAX),
+    SPREAD_FIELDS = BIT(TOTAL_AVG) | BIT(TOTAL_MIN) | BIT(TOTAL_MAX) | SELF_SPREAD_FIELDS,
     QUANTILE_FIELDS = BIT(P50) | BIT(P90) | BIT(P99),
     TASK_FIELDS = BIT(TOTAL) | BIT(SELF) | BIT(TID) | BIT(CALLS),
 };
@@ -237,6 +238,9 @@ struct error *report_print(struct query *query, const struct report_options *opt
 {
     struct layout layout;
     TRY(parse_layout(options, &layout));
+    if (query->recording->is_summary && rules_prune(query->rules) && (layout.needed & SELF_SPREAD_FIELDS))
+        return error_new("%s is a summary, whose self times of single calls cannot be filtered; filter when recording",
+                         query->recording->path);
     SCOPED(tally) struct tally tally = {0};
     TRY(tally_init(&tally, query,
                    &(struct tally_options){layout.needed & SPREAD_FIELDS, layout.needed & QUANTILE_FIELDS}));

@@ -46,6 +46,27 @@ KEPT void request(long count)
     STAY();
 }
 
+KEPT void right(long depth);
+
+// Each call has a path of its own.
+KEPT void left(long depth)
+{
+    if (depth) {
+        left(depth - 1);
+        right(depth - 1);
+    }
+    STAY();
+}
+
+KEPT void right(long depth)
+{
+    if (depth) {
+        left(depth - 1);
+        right(depth - 1);
+    }
+    STAY();
+}
+
 KEPT void *client(void *milliseconds)
 {
     request(3);
@@ -75,6 +96,10 @@ int main(void)
             spin(number);
         else if (strcmp(order, "request") == 0)
             request(number);
+        else if (strcmp(order, "descend") == 0)
+            recurse(number);
+        else if (strcmp(order, "branch") == 0)
+            right(number);
         else if (strcmp(order, "clients") == 0)
             clients(number, 0);
         else if (strcmp(order, "sleepers") == 0)

@@ -161,10 +161,19 @@ static void read_task(struct cursor *in, struct recording *recording)
     task->name = string_pool_add(&recording->pool, cursor_string(in));
 }
 
+static void read_summary(struct cursor *in, struct recording *recording)
+{
+    (void)in;
+    recording->is_summary = true;
+}
+
 bool records_write_news(byte_vector *out, size_t size, const struct recording *recording,
                         struct records_progress *progress)
 {
     const struct catalog *catalog = &recording->catalog;
+    if (recording->is_summary && !progress->is_summary)
+        end_record(out, begin_record(out, TAG_SUMMARY));
+    progress->is_summary = recording->is_summary;
     while (progress->facts < recording->facts.count)
         write_fact(out, &recording->facts.items[progress->facts++]);
     while (progress->warnings < recording->warnings.count)
@@ -187,6 +196,7 @@ const char *records_read(struct cursor in, struct recording *recording)
         [TAG_FUNCTION] = {read_function, "a function is malformed"},
         [TAG_TASK] = {read_task, "a task is malformed"},
         [TAG_WARNING] = {read_warning, "a warning is malformed"},
+        [TAG_SUMMARY] = {read_summary},
     };
     while (cursor_left(&in)) {
         uint8_t tag = cursor_u8(&in);

@@ -6,6 +6,7 @@
 // How much of each of a recording's lists has been written.
 struct records_progress {
     size_t facts, warnings, modules, functions;
+    bool is_summary;
 };
 
 // Appends what is new in the recording, until `out` holds about `size` bytes. False if more is left.
