@@ -4,19 +4,19 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from bench.measure import CALLTRIE, Command, output_of, run_once
+from bench.measure import CALLTRIE, Command, Cost, output_of, run_once
 from bench.pgo_programs import PROBES, Program, duktape, json_library, lua
 
 TRAINING_SECONDS = 10
-ROUNDS = 9
+ROUNDS = 15
 
 
-def in_turn(commands: dict[str, Command], folder: Path, rounds: int = ROUNDS) -> dict[str, list[float]]:
-    """Wall times. The commands take turns, so that a drift of the machine hits all alike."""
-    times: dict[str, list[float]] = {name: [] for name in commands}
+def in_turn(commands: dict[str, Command], folder: Path, rounds: int = ROUNDS) -> dict[str, list[Cost]]:
+    """The commands take turns, so that a drift of the machine hits all alike."""
+    times: dict[str, list[Cost]] = {name: [] for name in commands}
     for _ in range(rounds):
         for name, command in commands.items():
-            times[name].append(run_once(command, folder).wall)
+            times[name].append(run_once(command, folder))
     return times
 
 
@@ -56,7 +56,7 @@ def compare_builds(program: Program, compiler: str, folder: Path) -> None:
     commands: dict[str, Command] = {name: [path, *program.measuring] for name, path in builds.items()}
     if len({output_of(command, folder) for command in commands.values()}) != 1:
         raise RuntimeError(f"the builds of {program.name} give different results")
-    best = {name: min(times) for name, times in in_turn(commands, folder).items()}
+    best = {name: min(cost.cpu for cost in costs) for name, costs in in_turn(commands, folder).items()}
     ours, theirs = (best["plain"] / best[name] - 1 for name in ("sampled", "instrumented"))
     print(f"| {program.name}, {compiler} | {density} | {best['plain']:.2f} s | {ours:+.1%} | {theirs:+.1%} "
           f"| {ours / theirs:.0%} |", flush=True)
@@ -66,7 +66,7 @@ def measure_overhead(program: Program, folder: Path) -> None:
     binary = program.build("clang-training", PROBES)
     command: Command = [binary, *training_for(program, binary, 3, folder)]
     times = in_turn({"alone": command, "sampled": [CALLTRIE, "sample", "-b", *command]}, folder, 5)
-    alone, sampled = (statistics.median(times[name]) for name in ("alone", "sampled"))
+    alone, sampled = (statistics.median(cost.wall for cost in times[name]) for name in ("alone", "sampled"))
     size = (folder / "calltrie.data").stat().st_size
     print(f"| {program.name} | {alone:.2f} s | {sampled:.2f} s | {sampled / alone - 1:+.1%} "
           f"| {size / alone / 1e6:.2f} MB |", flush=True)

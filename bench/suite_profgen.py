@@ -54,11 +54,12 @@ def compare(title: str, binary: Path, script: Path, folder: Path, peer_runs: int
 def run(folder: Path) -> None:
     table("profgen", "llvm-profgen")
     # Without address randomisation, so that a sample of one run is the same as that of the next.
-    for name, binary in ("probes", duktape().build("clang-training", PROBES)), ("lines", duktape().build("clang-plain")):
+    builds = {"probes": duktape().build("clang-training", PROBES), "lines": duktape().build("clang-plain")}
+    for name, binary in builds.items():
         command: Command = ["setarch", "-R", binary, INPUTS / "train.js", "200"]
         compare(f"Duktape by {name}, 10,000", binary, script_of(name, command, 10000, 320), folder)
     binary = googletest()
-    command = ["setarch", "-R", binary, "--gtest_repeat=100", "--gtest_filter=-*Death*", "--gtest_shuffle"]
+    command = ["setarch", "-R", binary, "--gtest_repeat=500", "--gtest_filter=-*Death*:Default*:*Bipartite*"]
     title = f"C++ of {binary.stat().st_size >> 20} MB"
     compare(f"{title}, 10,000", binary, script_of("large", command, 10000, 320), folder)
     million = script_of("million", command, 1000000, 8000)

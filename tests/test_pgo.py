@@ -56,7 +56,7 @@ def test_clang_takes_other_forms(build, flags):
 def test_says_whether_the_samples_are_enough(build):
     binary = build("profiled.c", "-O2", "-g", PROBES, compiler="clang")
     assert "that is too few: run" in calltrie("pgo", binary, ROUNDS).stderr
-    assert "that is enough" in calltrie("pgo", "-F", "4000", "--duration", "1.5", binary, "2000000000").stderr
+    assert "that is enough" in calltrie("pgo", "-F", "4000", "--duration", "1", binary, "2000000000").stderr
 
 
 def test_library(build, tmp_path):

@@ -25,7 +25,7 @@ static const struct option_group pgo_group = {
         {"format", 0, OPTION_TEXT, AT(format), "NAME", "extbinary, text or gcc (default: what the compiler reads)"},
         {"pid", 'p', OPTION_NUMBER, AT(pid), "PID", "sample this running process, until Ctrl-C"},
         {"duration", 0, OPTION_TEXT, AT(duration), "SECONDS", "stop then, and send PROGRAM a SIGTERM"},
-        {"freq", 'F', OPTION_NUMBER, AT(frequency), "RATE", "bursts a second (default: 500)"},
+        {"freq", 'F', OPTION_NUMBER, AT(frequency), "RATE", "bursts a second (default: 250)"},
         {"keep", 0, OPTION_TEXT, AT(recording), "FILE", "keep the recording, so that profgen can merge several"},
         {0},
     },

@@ -32,7 +32,7 @@ static const struct option_group sample_group = {
         {"branch-filter", 'j', OPTION_TEXT, SETTING(branch_filter), "KIND,...",
          "only: any_call, call, ind_call, any_ret, cond, ind_jmp; u, k"},
         {"burst", 0, OPTION_NUMBER, SETTING(sampler.burst_length), "N",
-         "follow N branches in software at each tick (default: 1024)"},
+         "follow N branches in software at each tick (default: 2048)"},
         {"branch-depth", 0, OPTION_NUMBER, SETTING(sampler.branch_depth), "N", "cut a burst into samples of N"},
         {"no-inherit", 0, OPTION_FLAG, SETTING(sampler.no_inherit), NULL, "not the threads and children to come"},
         {"mmap-pages", 'm', OPTION_TEXT, SETTING(pages), "PAGES", "the size of each processor's ring: a power of two"},

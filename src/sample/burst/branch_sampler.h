@@ -4,7 +4,7 @@
 #include "sample/burst/follower.h"
 #include "sample/sampler.h"
 
-enum { USUAL_BURST_RATE = 500, USUAL_BURST_LENGTH = 1024, BRANCH_DEPTH_LIMIT = 2048 };
+enum { USUAL_BURST_RATE = 250, USUAL_BURST_LENGTH = 2048, BRANCH_DEPTH_LIMIT = 2048 };
 
 struct branch_sampler;
 
