@@ -19,7 +19,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmi
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd liblzma libxxhash libmd yaml-0.1)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw libzstd liblzma libxxhash libmd yaml-0.1 zlib ncursesw)
 find_library(ZYDIS Zydis REQUIRED)
 find_library(IBERTY iberty REQUIRED)
 
@@ -33,10 +33,23 @@ target_compile_options(calltrie-runtime PRIVATE
 target_link_options(calltrie-runtime PRIVATE -nostartfiles
     LINKER:-z,initfirst LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete)
 
+# The scripts and styles of the pages that calltrie writes, as C strings: see src/views/assets.h.
+file(GLOB assets CONFIGURE_DEPENDS src/views/assets/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
+set(asset_source "#include \"views/assets.h\"\n")
+foreach(asset ${assets})
+    get_filename_component(name ${asset} NAME)
+    string(MAKE_C_IDENTIFIER ${name} name)
+    file(READ ${asset} digits HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" escapes ${digits})
+    string(APPEND asset_source "const char asset_${name}[] = \"${escapes}\";\n")
+endforeach()
+file(CONFIGURE OUTPUT assets.c CONTENT "${asset_source}" @ONLY)
+
 # Everything else but the command line.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c src/arch/x86_64/burst/*.S)
 list(FILTER core_sources EXCLUDE REGEX "/src/(cli|runtime)/[^/]*$")
-add_library(calltrie-core STATIC ${core_sources})
+add_library(calltrie-core STATIC ${core_sources} ${CMAKE_CURRENT_BINARY_DIR}/assets.c)
 target_link_libraries(calltrie-core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${IBERTY} Threads::Threads m)
 file(RELATIVE_PATH runtime_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/calltrie)
 target_compile_definitions(calltrie-core PUBLIC

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/combine.h"
 #include "model/explain.h"
+#include "model/samples.h"
 
 struct error *analysis_input_options(const struct analysis_settings *settings, struct input_options *out)
 {
@@ -107,9 +108,35 @@ struct error *analysis_open(struct analysis *analysis, const struct analysis_set
     return analysis_begin(analysis, settings);
 }
 
+static void say_nothing(const char *text)
+{
+    (void)text;
+}
+
+static struct error *make_query(struct analysis *analysis, const struct analysis_settings *settings)
+{
+    struct recording *recording = analysis->recording;
+    if (recording->samples)
+        recording->samples->wants_lines |= settings->wants_sources;
+    TRY(query_create(recording, &settings->filter, &user_notices, &analysis->query));
+    if (settings->wants_sources && !recording->samples)
+        catalog_find_sources(&recording->catalog, &(struct notices){say_nothing});
+    return NULL;
+}
+
+struct error *analysis_open_other(struct analysis *analysis, const struct analysis_settings *settings, const char *path,
+                                  const char *map)
+{
+    struct analysis_settings own = *settings;
+    own.inputs = (string_vector){&path, 1, 1};
+    own.instrumentation_map = map ? map : settings->instrumentation_map;
+    TRY(analysis_read(analysis, &own, (char *[]){NULL}));
+    return make_query(analysis, &own);
+}
+
 struct error *analysis_begin(struct analysis *analysis, const struct analysis_settings *settings)
 {
-    TRY(query_create(analysis->recording, &settings->filter, &user_notices, &analysis->query));
+    TRY(make_query(analysis, settings));
     TRY(analysis_open_output(settings, settings->writes_recording ? S_IRUSR | S_IWUSR : DEFFILEMODE, &analysis->pager));
     analysis->out = &analysis->pager->out;
     return NULL;

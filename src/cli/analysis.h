@@ -14,6 +14,8 @@ struct analysis_settings {
     // The rest is set by a command, not by an option.
     bool keeps_ticks, wants_cpus; // see struct input_options
     bool writes_recording;        // so that a new output file is the owner's alone
+    bool wants_sources;           // where they can be found; nothing is said where they cannot
+    bool outlives_reader;         // its exit status matters, so it goes on when nobody reads its output
     struct filter_options filter;
 };
 
@@ -39,6 +41,9 @@ MUST_CHECK struct error *analysis_read(struct analysis *analysis, const struct a
 // Does that, and goes on to analysis_begin().
 MUST_CHECK struct error *analysis_open(struct analysis *analysis, const struct analysis_settings *settings,
                                        char **operands);
+// Opens one recording and makes its query, but no output. `map` stands in for that of -m, unless it is NULL.
+MUST_CHECK struct error *analysis_open_other(struct analysis *analysis, const struct analysis_settings *settings,
+                                             const char *path, const char *map);
 // The file of -o, or standard output. `mode` is for a new file.
 MUST_CHECK struct error *analysis_open_output(const struct analysis_settings *settings, mode_t mode,
                                               struct pager **out);

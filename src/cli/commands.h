@@ -6,6 +6,7 @@
 extern const struct command live_command, record_command, replay_command, report_command, info_command;
 extern const struct command graph_command, account_command, stack_command, convert_command, extract_command;
 extern const struct command profgen_command, pgo_command, export_command;
+extern const struct command dump_command, html_command, diff_command;
 extern const struct command sample_command;
 
 extern const struct option_group filter_group;       // struct filter_options
@@ -15,6 +16,7 @@ extern const struct option_group display_group;      // struct analysis_settings
 extern const struct option_group sample_input_group; // struct analysis_settings
 extern const struct option_group replay_group;       // struct replay_options
 extern const struct option_group report_group;       // struct report_options
+extern const struct option_group dot_group;          // struct dot_options
 extern const struct option_group uftrace_group;      // sets nothing
 
 // Prints on standard error, made safe for a terminal.

@@ -21,7 +21,7 @@ const struct option_group report_group = {
         {"avg-total", 0, OPTION_FLAG, REPORT(avg_total), NULL, "the average, least and most total time"},
         {"avg-self", 0, OPTION_FLAG, REPORT(avg_self), NULL, "the average, least and most self time"},
         {"task", 0, OPTION_FLAG, REPORT(by_task), NULL, "a row for each task, not each function"},
-        {"format", 0, OPTION_TEXT, REPORT(format), "text|csv", "csv gives whole nanoseconds"},
+        {"format", 0, OPTION_TEXT, REPORT(format), "text|csv|json", "csv and json give whole nanoseconds"},
         {"srcline", 0, OPTION_FLAG, REPORT(srcline), NULL, "the source line of each function"},
         {0},
     },
@@ -31,7 +31,22 @@ struct settings {
     struct analysis_settings analysis;
     struct report_options report;
     struct sample_report_options samples;
+    struct report_diff_options diff;
+    const char *other;
     bool no_demangle;
+};
+
+static const struct option_group report_diff_group = {
+    "Difference, in uftrace's layout",
+    (const struct option_row[]){
+        {"diff", 0, OPTION_TEXT, offsetof(struct settings, other), "FILE",
+         "what FILE takes, less what the input takes"},
+        {"diff-policy", 0, OPTION_TEXT, offsetof(struct settings, diff.policy), "WORD,...",
+         "abs or no-abs, no-percent or percent, compact or full"},
+        {"sort-column", 0, OPTION_TEXT, offsetof(struct settings, diff.sort_column), "0|1|2",
+         "sort by the input, by FILE, or by the change (default)"},
+        {0},
+    },
 };
 
 #define SAMPLES(member) offsetof(struct settings, samples.member)
@@ -96,14 +111,15 @@ static bool wants_sample_layout(const struct sample_report_options *options)
 
 static struct error *take_shared_options(const struct report_options *trace, struct sample_report_options *out)
 {
-    static const char *const formats[] = {"text", "csv"};
-    size_t is_csv = 0;
+    static const char *const formats[] = {"text", "csv", "json"};
+    size_t format = 0;
     if (trace->fields || trace->avg_total || trace->avg_self)
         return error_new("-f, --avg-total and --avg-self belong to the table of a trace's calls; for samples, "
                          "--children, -n and --sort choose the columns");
     if (trace->format)
-        TRY(text_choose("--format", trace->format, formats, &is_csv));
-    out->csv |= is_csv;
+        TRY(text_choose("--format", trace->format, formats, &format));
+    out->csv |= format == 1;
+    out->is_json = format == 2;
     out->sort = trace->sort      ? trace->sort
                 : trace->by_task ? "comm,pid,tid"
                 : trace->srcline ? "comm,pid,tid,dso,symbol,srcline"
@@ -153,6 +169,19 @@ static struct error *report_calls(struct analysis *analysis, const struct settin
     return analysis_end(analysis, true);
 }
 
+static struct error *report_difference(struct analysis *analysis, const struct settings *settings)
+{
+    SCOPED(analysis) struct analysis other = {0};
+    if (wants_sample_layout(&settings->samples))
+        return error_new("--diff does not go with the options for samples; 'calltrie diff' compares any recordings");
+    TRY(analysis_open_other(&other, &settings->analysis, settings->other, NULL));
+    TRY(analysis_begin(analysis, &settings->analysis));
+    TRY(report_print_diff(analysis->query, other.query, &settings->report, &settings->diff, analysis->out));
+    TRY(analysis_end(analysis, true));
+    analysis_warn(&other);
+    return NULL;
+}
+
 static struct error *run(void *context, char **operands, int *status)
 {
     (void)status;
@@ -161,6 +190,8 @@ static struct error *run(void *context, char **operands, int *status)
     if (settings->no_demangle)
         settings->analysis.demangle = "no";
     TRY(analysis_read(&analysis, &settings->analysis, operands));
+    if (settings->other)
+        return report_difference(&analysis, settings);
     if (!analysis.recording->samples && !wants_sample_layout(&settings->samples))
         return report_calls(&analysis, settings);
     TRY(take_shared_options(&settings->report, &settings->samples));
@@ -172,6 +203,7 @@ const struct command report_command = {
     .operands = "[RECORDING...]",
     .summary = "Print a table of functions, with their times and calls or their share of the samples.",
     .uses = {{&report_group, offsetof(struct settings, report)},
+             {&report_diff_group, 0},
              {&sample_report_group, 0},
              {&sample_choice_group, 0},
              ANALYSIS_USES,

@@ -126,7 +126,7 @@ const struct option_group uftrace_group = {
         REFUSED("verbose", 'v', NULL, NULL),
         REFUSED("debug", 0, NULL, NULL),
         REFUSED("debug-domain", 0, "DOMAIN", NULL),
-        REFUSED("diff", 0, "FILE", NULL),
+        REFUSED("diff", 0, "FILE", "'calltrie report' takes it"),
         REFUSED("diff-policy", 0, "POLICY", NULL),
         REFUSED("sort-column", 0, "INDEX", NULL),
         {0},

@@ -52,7 +52,7 @@ static struct error *open_calls(struct analysis *analysis, struct analysis_setti
 static const struct option_group account_group = {
     "Account",
     (const struct option_row[]){
-        {"format", 'f', OPTION_TEXT, SETTING(account.format), "text|csv", "the layout (default: text)"},
+        {"format", 'f', OPTION_TEXT, SETTING(account.format), "text|csv|json", "the layout (default: text)"},
         {"sort", 's', OPTION_TEXT, SETTING(account.sort), "KEY",
          "funcid (default), count, min, med, 90p, 99p, max, sum or func"},
         {"sortorder", 'r', OPTION_TEXT, SETTING(account.order), "asc|dsc", "rising (default) or falling"},
@@ -109,7 +109,9 @@ static const struct option_group stack_group = {
         {"function", 0, OPTION_TEXT, SETTING(stack.function), "FUNC", "every stack that FUNC appears in"},
         {"all-stacks", 0, OPTION_FLAG, SETTING(stack.all_stacks), NULL, "a line for each path; needs the next"},
         {"all", 0, OPTION_FLAG, SETTING(stack.all_stacks), NULL, NULL},
-        {"stack-format", 0, OPTION_TEXT, SETTING(stack.format), "human|flame", "flame is the input of flamegraph.pl"},
+        {"stack-format", 0, OPTION_TEXT, SETTING(stack.format), "human|flame|json",
+         "flame is the input of flamegraph.pl"},
+        {"format", 0, OPTION_TEXT, SETTING(stack.format), "FORMAT", NULL},
         {"aggregation-type", 0, OPTION_TEXT, SETTING(stack.aggregation), "time|count",
          "the value of a flame line: self time (default), or calls"},
         {0},

@@ -10,9 +10,10 @@ static const struct format *const formats[] = {
     &perf_format,
     &xray_format,
     &uftrace_format,
-    // Text has no mark of its kind, so these come last.
+    // These have no mark of their kind, so they come last.
     &perf_script_format,
     &folded_format,
+    &pprof_format,
 };
 
 static struct error *spool(const char *path, int from, int *copy)

@@ -38,7 +38,7 @@ struct format {
 #define STILL_BEING_WRITTEN "the recording is still being written; this is what it holds so far"
 
 extern const struct format calltrie_format, xray_format, uftrace_format;
-extern const struct format perf_format, perf_script_format, folded_format;
+extern const struct format perf_format, perf_script_format, folded_format, pprof_format;
 
 // A path of "-" is the standard input. A pipe is first copied to a temporary file.
 MUST_CHECK struct error *formats_open(const char *path, const struct input_options *options, struct recording **out);

@@ -9,6 +9,7 @@ struct sample_paths {
     struct trie trie;
     VECTOR(struct call_sum) sums; // by node; in the end, with those below it
     node_id event;                // the chosen one
+    struct map tasks;             // by thread_key(), plus one
 };
 
 struct fold {
@@ -17,9 +18,13 @@ struct fold {
     struct sample_filter *filter; // NULL if none is needed
     struct stack_finger finger;
     VECTOR(uint32_t) keys;
-    struct map tasks;                  // by pid and tid, plus one
     VECTOR(uint32_t) tasks_of_threads; // plus one
 };
+
+static uint64_t thread_key(const struct sample_thread *thread)
+{
+    return (uint64_t)(uint32_t)thread->pid << 32 | (uint32_t)thread->tid;
+}
 
 static uint32_t task_of(struct fold *fold, const struct sample *sample)
 {
@@ -28,7 +33,7 @@ static uint32_t task_of(struct fold *fold, const struct sample *sample)
     vector_extend(&fold->tasks_of_threads, fold->samples->threads.count);
     uint32_t *known = &fold->tasks_of_threads.items[sample->thread];
     if (!*known) {
-        uint64_t *id = map_put(&fold->tasks, (uint64_t)(uint32_t)thread->pid << 32 | (uint32_t)thread->tid);
+        uint64_t *id = map_put(&fold->paths->tasks, thread_key(thread));
         if (!*id) {
             vector_push(&recording->tasks,
                         (struct task){.pid = thread->pid, .tid = thread->tid, .start = sample->time});
@@ -162,7 +167,6 @@ struct error *samples_fold(struct samples *samples, struct rules *rules)
     vector_fini(&fold.finger.steps);
     vector_fini(&fold.keys);
     vector_fini(&fold.tasks_of_threads);
-    map_fini(&fold.tasks);
     TRY(error);
     for (node_id node = (node_id)paths->sums.count; node-- > 1;) {
         struct call_sum *above = &paths->sums.items[trie_node(&paths->trie, node)->parent];
@@ -172,12 +176,24 @@ struct error *samples_fold(struct samples *samples, struct rules *rules)
     return samples_check_choice(samples);
 }
 
+uint32_t samples_folded_event(const struct samples *samples)
+{
+    return samples->paths->event ? trie_node(&samples->paths->trie, samples->paths->event)->key : UINT32_MAX;
+}
+
+uint32_t samples_folded_task(const struct samples *samples, const struct sample *sample)
+{
+    // A text that was changed between two readings may bring a new thread.
+    return (uint32_t)MAX(map_get(&samples->paths->tasks, thread_key(&samples->threads.items[sample->thread])), 1) - 1;
+}
+
 void sample_paths_destroy(struct sample_paths *paths)
 {
     if (!paths)
         return;
     trie_fini(&paths->trie);
     vector_fini(&paths->sums);
+    map_fini(&paths->tasks);
     free(paths);
 }
 
@@ -244,8 +260,9 @@ static struct error *add_task_samples(struct call_reader *self, const struct cal
     for (node_id node = top; (node = trie_next(trie, top, node, true));) {
         place_id own = descend(self, descent, trie_node(trie, node), stream->detail == SAMPLE_CHAIN);
         if (stream->detail == SAMPLE_CHAIN && descent->steps.count > DEPTH_LIMIT)
-            return error_new("%s: -g draws no calls that are nested more than %d deep; -D limits them",
-                             self->query->recording->path, DEPTH_LIMIT);
+            return error_new(
+                "%s: its calls nest more than %d deep, which is too many to list each path; -D limits them",
+                self->query->recording->path, DEPTH_LIMIT);
         sample.first_frame = (uint32_t)stream->frames.count;
         vector_push(&stream->frames, own);
         for (size_t i = vector_count_up_to(&descent->steps, depth, trie_node(trie, node)->depth - 1); i--;)

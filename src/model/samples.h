@@ -19,10 +19,11 @@ struct sample_event {
     const char *name; // not yet safe to print
     uint32_t type;
     uint64_t config;
-    bool has_numbers; // the type and the config are known
-    enum unit unit;   // of its weights
-    bool is_off_cpu;  // a weight is the time to the thread's next sample
-    bool is_trace;    // a sample is a path of a trace, and its count that of the calls
+    bool has_numbers;  // the type and the config are known
+    enum unit unit;    // of its weights
+    bool is_off_cpu;   // a weight is the time to the thread's next sample
+    bool is_trace;     // a sample is a path of a trace, and its count that of the calls
+    bool lacks_counts; // it is not known how many samples a weight stands for
     bool has_branches;
     enum { EVENT_SAMPLED, EVENT_COUNTED, EVENT_AUXILIARY } role; // one that is counted rides on another's samples
 };

@@ -52,7 +52,7 @@ static struct error *parse_condition(const char *option, const char *text, struc
         const char *number = sign + strlen(signs[i]);
         char *end = NULL;
         errno = 0;
-        out->comparison = (enum comparison)i;
+        out->comparison = (enum relation)i;
         out->operand = (int64_t)strtoull(number, &end, 0);
         if (end > number && !*end && !errno)
             return NULL;

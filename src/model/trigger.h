@@ -53,7 +53,7 @@ struct rule {
     uint8_t weight_argument;
 };
 
-enum comparison {
+enum relation {
     COMPARE_EQUAL,
     COMPARE_UNEQUAL,
     COMPARE_AT_MOST,
@@ -65,7 +65,7 @@ enum comparison {
 
 struct condition {
     uint8_t argument; // the N of argN; zero for no condition
-    enum comparison comparison;
+    enum relation comparison;
     int64_t operand;
 };
 

@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "base/text.h"
 #include "model/latency.h"
 #include "views/account_parts.h"
@@ -9,7 +10,7 @@ enum column { FUNCID, COUNT, LEAST, MEDIAN, P90, P99, MOST, SUM, NAME, COLUMN_CO
 
 struct layout {
     size_t key;
-    bool is_csv, descends;
+    bool is_csv, is_json, descends;
     uint64_t top, slowest;
 };
 
@@ -23,7 +24,7 @@ typedef VECTOR(struct line) line_vector;
 
 static struct error *parse_layout(const struct account_options *options, struct layout *layout)
 {
-    static const char *const formats[] = {"text", "csv"}, *const orders[] = {"asc", "dsc", "desc"};
+    static const char *const formats[] = {"text", "csv", "json"}, *const orders[] = {"asc", "dsc", "desc"};
     static const char *const keys[COLUMN_COUNT] = {"funcid", "count", "min", "med", "90p", "99p", "max", "sum", "func"};
     size_t format = 0, order = 0;
     *layout = (struct layout){0};
@@ -44,7 +45,11 @@ static struct error *parse_layout(const struct account_options *options, struct 
         return error_new("--slowest does not go with --recursive-calls-only");
     if (options->function && options->histogram)
         return error_new("--histogram chooses the functions, so it does not go with --function");
-    layout->is_csv = format;
+    layout->is_csv = format == 1;
+    layout->is_json = format == 2;
+    if (layout->is_json &&
+        (options->threads || options->cpus || options->histogram || options->slowest || options->verbose))
+        return error_new("--format=json has the table of functions; csv has the others too");
     layout->descends = order;
     return NULL;
 }
@@ -137,6 +142,29 @@ static void print_line(const struct account *account, const struct line *line)
     output_text(out, "\n");
 }
 
+static void print_json(const struct account *account, const line_vector *lines, uint64_t top)
+{
+    static const char *const keys[] = {[LEAST] = "min", "median", "p90", "p99", "max", "sum"};
+    struct output *out = account->out;
+    output_format(out, "{\"unit\":\"%s\",\"rows\":[", account->frequency ? "seconds" : "plain");
+    for (size_t i = 0; i < MIN(lines->count, top); i++) {
+        const struct line *line = &lines->items[i];
+        SCOPED(memory)
+        char *location = location_of(catalog_function(&account->query->recording->catalog, line->function));
+        output_format(out, "%s\n{\"function\":", i ? "," : "");
+        output_json(out, line->name);
+        output_format(out, ",\"funcid\":%d,\"count\":%" PRIu64, (int32_t)line->values[FUNCID],
+                      (uint64_t)line->values[COUNT]);
+        for (enum column column = LEAST; column <= SUM; column++)
+            output_format(out, ",\"%s\":%.15g", keys[column],
+                          (double)line->values[column] / (double)MAX(account->frequency, 1));
+        output_text(out, ",\"debug\":");
+        output_json(out, location);
+        output_text(out, "}");
+    }
+    output_text(out, "\n]}\n");
+}
+
 static struct error *print_functions(const struct account *account, struct layout *layout,
                                      const struct notices *notices)
 {
@@ -147,6 +175,10 @@ static struct error *print_functions(const struct account *account, struct layou
     list_functions(account, &latencies, &lines);
     if (lines.count)
         qsort_r(lines.items, lines.count, sizeof(*lines.items), compare_lines, layout);
+    if (layout->is_json) {
+        print_json(account, &lines, layout->top);
+        return NULL;
+    }
     if (account->is_csv)
         output_text(account->out, "funcid,count,min,median,90%ile,99%ile,max,sum,debug,function\n");
     else
@@ -214,6 +246,8 @@ struct error *account_print(struct query *query, const struct account_options *o
         TRY(query_choose_functions(query, "--function", options->function, &is_chosen));
     struct account account = {query, options, out, layout.is_csv, query_frequency(query), is_chosen};
     TRY(print_tables(&account, &layout, notices));
+    if (layout.is_json)
+        return NULL;
     notices->say(query->rules->actions & ACTION_WEIGHT ? "the figures are sums of the --weight argument"
                  : account.frequency                   ? "times are in seconds"
                                                        : "times are in ticks, since the log gives no frequency");

@@ -1,5 +1,6 @@
 // The parts of `account` that look at the calls behind a function's figures: --histogram and --slowest.
 #include "model/call_tree.h"
+#include "model/histogram.h"
 #include "model/latency.h"
 #include "model/ticks.h"
 #include "views/account_parts.h"
@@ -9,8 +10,7 @@
 
 // ---- Histograms ----
 
-// Each doubling of the duration has four buckets. Those below 8 have one each.
-enum { STEP_BITS = 2, STEPS = 1 << STEP_BITS, BUCKET_COUNT = (64 - STEP_BITS + 1) * STEPS, BAR_WIDTH = 50 };
+enum { BAR_WIDTH = 50 };
 
 struct histograms {
     const bool *is_chosen;
@@ -25,7 +25,7 @@ static inline void count_many(const struct histograms *histograms, function_id f
         return;
     if (!*counts)
         *counts = NEW_ARRAY(uint64_t, BUCKET_COUNT);
-    (*counts)[histogram_bucket(duration, STEP_BITS)] += times;
+    (*counts)[bucket_of(duration)] += times;
 }
 
 static void count_calls(void *histograms, const struct whole_call *calls, size_t count)
@@ -45,8 +45,8 @@ static void print_bucket(const struct account *account, const char *name, const 
 {
     struct output *out = account->out;
     double scale = (double)MAX(account->frequency, 1);
-    double from = (double)histogram_bucket_start(bucket, STEP_BITS) / scale;
-    double below = (double)histogram_bucket_start(bucket + 1, STEP_BITS) / scale;
+    double from = bucket_start(bucket) / scale;
+    double below = bucket_start(bucket + 1) / scale;
     if (account->is_csv) {
         output_format(out, "%e,%e,%" PRIu64 ",", from, below, counts[bucket]);
         account_print_csv_text(account, name);

@@ -1,5 +1,6 @@
 #include "views/convert.h"
 
+#include "base/json.h"
 #include "formats/xray/ordered.h"
 #include "formats/xray/reader.h"
 #include "model/merge.h"
@@ -34,19 +35,6 @@ static void conversion_fini(struct conversion *conversion)
 }
 SCOPE_FINISHES(conversion)
 
-// The name is printable, so only these two need an escape.
-static char *json_string(const char *name)
-{
-    char *text = NEW_ARRAY(char, 2 * strlen(name) + sizeof("\"\"")), *at = stpcpy(text, "\"");
-    for (; *name; name++) {
-        if (*name == '"' || *name == '\\')
-            *at++ = '\\';
-        *at++ = *name;
-    }
-    *at = '"';
-    return text;
-}
-
 static const char *name_of(struct conversion *conversion, function_id id)
 {
     if (LIKELY(conversion->names[id]))
@@ -55,7 +43,7 @@ static const char *name_of(struct conversion *conversion, function_id id)
     bool has_name = conversion->options->has_names || !catalog_function(conversion->catalog, id)->has_number;
     const char *name = has_name ? catalog_name(conversion->catalog, id) : number;
     return conversion->names[id] =
-               conversion->options->format == CONVERT_YAML ? yaml_scalar(name, strlen(name)) : json_string(name);
+               conversion->options->format == CONVERT_YAML ? yaml_scalar(name, strlen(name)) : json_quote(name, false);
 }
 
 // ---- Raw and YAML ----

@@ -1,31 +1,10 @@
-#include "views/report.h"
-
+#include "base/json.h"
 #include "base/text.h"
 #include "model/tally.h"
+#include "views/report_parts.h"
 #include "views/style.h"
 
 #include <inttypes.h>
-
-enum field {
-    TOTAL,
-    TOTAL_AVG,
-    TOTAL_MIN,
-    TOTAL_MAX,
-    P50,
-    P90,
-    P99,
-    SELF,
-    SELF_AVG,
-    SELF_MIN,
-    SELF_MAX,
-    TID,
-    CALLS,
-    SIZE,
-    FIELD_COUNT,
-    NAME = FIELD_COUNT, // only a key to sort by
-};
-
-#define BIT(field) (1U << (field))
 
 enum {
     SELF_SPREAD_FIELDS = BIT(SELF_AVG) | BIT(SELF_MIN) | BIT(SELF_MAX),
@@ -53,21 +32,6 @@ static const struct {
     {"size", "Size"},
 };
 
-struct layout {
-    uint32_t shown, needed;
-    enum field keys[FIELD_COUNT + 1];
-    size_t key_count;
-    bool is_csv, by_task, has_source;
-};
-
-struct line {
-    uint64_t values[FIELD_COUNT];
-    const char *name;
-    const struct function *function; // NULL for a task
-};
-
-typedef VECTOR(struct line) line_vector;
-
 static struct error *parse_key(const struct report_options *options, const char *word, enum field *out)
 {
     static const char *const brief[] = {"avg", "min", "max"};
@@ -87,17 +51,18 @@ static struct error *parse_key(const struct report_options *options, const char 
     return NULL;
 }
 
-static struct error *parse_layout(const struct report_options *options, struct layout *layout)
+struct error *report_parse_layout(const struct report_options *options, struct layout *layout)
 {
-    static const char *const formats[] = {"normal", "text", "csv"};
+    static const char *const formats[] = {"normal", "text", "csv", "json"};
     size_t format = 0;
     if (options->format)
         TRY(text_choose("--format", options->format, formats, &format));
     if (options->avg_total && options->avg_self)
         return error_new("--avg-total and --avg-self exclude each other; -f chooses any columns");
     uint32_t possible = options->by_task ? TASK_FIELDS : ~BIT(TID);
-    *layout = (struct layout){
-        .is_csv = format == 2, .by_task = options->by_task, .has_source = options->srcline && !options->by_task};
+    *layout = (struct layout){.format = format ? format - 1 : LAYOUT_TEXT,
+                              .by_task = options->by_task,
+                              .has_source = options->srcline && !options->by_task};
     layout->shown = options->avg_total  ? BIT(TOTAL_AVG) | BIT(TOTAL_MIN) | BIT(TOTAL_MAX)
                     : options->avg_self ? BIT(SELF_AVG) | BIT(SELF_MIN) | BIT(SELF_MAX)
                                         : TASK_FIELDS;
@@ -118,7 +83,7 @@ static struct error *parse_layout(const struct report_options *options, struct l
 
 struct error *report_check(const struct report_options *options)
 {
-    return parse_layout(options, &(struct layout){0});
+    return report_parse_layout(options, &(struct layout){0});
 }
 
 static void set_spread(uint64_t *values, const struct spread *spread)
@@ -168,10 +133,6 @@ static int compare_lines(const void *left, const void *right, void *context)
     return order ? order : COMPARE(a->values[TID], b->values[TID]);
 }
 
-#define each_shown(field, layout)                                \
-    for (enum field field = 0; (field) < FIELD_COUNT; (field)++) \
-        if ((layout)->shown & BIT(field))
-
 static char *source_of(const struct line *line)
 {
     SCOPED(memory) char *file = text_printable(line->function->file);
@@ -194,6 +155,29 @@ static void print_csv(const struct layout *layout, const line_vector *lines, str
         }
         output_text(out, "\n");
     }
+}
+
+static void print_json(const struct layout *layout, enum unit unit, const line_vector *lines, struct output *out)
+{
+    output_format(out, "{\"unit\":\"%s\",\"rows\":[", unit_name(unit));
+    vector_each (line, lines) {
+        output_format(out, "%s\n{\"%s\":", line == lines->items ? "" : ",", layout->by_task ? "task" : "function");
+        output_json(out, line->name);
+        each_shown (field, layout)
+            output_format(out, ",\"%s\":%" PRIu64, fields[field].name, line->values[field]);
+        if (layout->has_source) {
+            SCOPED(memory) char *source = source_of(line);
+            output_text(out, ",\"source\":");
+            output_json(out, source);
+        }
+        output_text(out, "}");
+    }
+    output_text(out, "\n]}\n");
+}
+
+const char *report_heading(enum field field)
+{
+    return fields[field].heading;
 }
 
 static void print_headings(const struct layout *layout, const struct query *query, int tid_width, struct output *out)
@@ -234,24 +218,32 @@ static void print_text(const struct layout *layout, const struct query *query, c
     }
 }
 
-struct error *report_print(struct query *query, const struct report_options *options, struct output *out)
+struct error *report_list_lines(struct query *query, const struct layout *layout, line_vector *lines)
 {
-    struct layout layout;
-    TRY(parse_layout(options, &layout));
-    if (query->recording->is_summary && rules_prune(query->rules) && (layout.needed & SELF_SPREAD_FIELDS))
+    if (query->recording->is_summary && rules_prune(query->rules) && (layout->needed & SELF_SPREAD_FIELDS))
         return error_new("%s is a summary, whose self times of single calls cannot be filtered; filter when recording",
                          query->recording->path);
     SCOPED(tally) struct tally tally = {0};
     TRY(tally_init(&tally, query,
-                   &(struct tally_options){layout.needed & SPREAD_FIELDS, layout.needed & QUANTILE_FIELDS}));
-    SCOPED(vector) line_vector lines = {0};
-    if (layout.by_task)
-        list_tasks(&tally, query->recording, &lines);
+                   &(struct tally_options){layout->needed & SPREAD_FIELDS, layout->needed & QUANTILE_FIELDS}));
+    if (layout->by_task)
+        list_tasks(&tally, query->recording, lines);
     else
-        list_functions(&tally, &query->recording->catalog, &lines);
+        list_functions(&tally, &query->recording->catalog, lines);
+    return NULL;
+}
+
+struct error *report_print(struct query *query, const struct report_options *options, struct output *out)
+{
+    struct layout layout;
+    TRY(report_parse_layout(options, &layout));
+    SCOPED(vector) line_vector lines = {0};
+    TRY(report_list_lines(query, &layout, &lines));
     if (lines.count)
         qsort_r(lines.items, lines.count, sizeof(*lines.items), compare_lines, &layout);
-    if (layout.is_csv)
+    if (layout.format == LAYOUT_JSON)
+        print_json(&layout, query->unit, &lines, out);
+    else if (layout.format == LAYOUT_CSV)
         print_csv(&layout, &lines, out);
     else if (lines.count)
         print_text(&layout, query, &lines, out);

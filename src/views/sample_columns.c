@@ -1,5 +1,6 @@
 #include "views/sample_columns.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "views/style.h"
 
@@ -164,4 +165,25 @@ void sample_columns_print(const struct sample_columns *columns, const struct sam
         else
             output_repeat(out, ' ', column->width - length + 2);
     }
+}
+
+void sample_row_print_json(const struct sample_table *table, const struct sample_keys *keys,
+                           const struct sample_row *row, struct output *out)
+{
+    const struct sample_event *event = &table->samples->events.items[row->event];
+    SCOPED(memory) char *event_name = text_printable(event->name);
+    output_text(out, "{");
+    for (const enum sample_key *key = keys->list; key < keys->list + keys->count; key++) {
+        char room[AMOUNT_ROOM];
+        SCOPED(memory) char *text = text_printable(key_text(table, row, *key, room));
+        output_format(out, "\"%s\":", *key == KEY_SYMBOL ? "function" : key_names[*key].name);
+        (sample_key_is_number(*key) && *key != KEY_ADDRESS ? output_text : output_json)(out, text);
+        output_text(out, ",");
+    }
+    if (table->options.shows_children)
+        output_format(out, "\"total\":%" PRIu64 ",", row->children);
+    output_format(out, "\"self\":%" PRIu64 ",\"%s\":%" PRIu64 ",\"unit\":\"%s\",\"event\":", row->self,
+                  event->is_trace ? "call" : "samples", row->count, unit_name(event->unit));
+    output_json(out, event_name);
+    output_text(out, "}");
 }

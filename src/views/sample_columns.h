@@ -36,3 +36,6 @@ SCOPE_FINISHES(sample_columns)
 void sample_columns_fit(struct sample_columns *columns, const struct sample_row *row);
 // With no row, the headings.
 void sample_columns_print(const struct sample_columns *columns, const struct sample_row *row, struct output *out);
+// As an object, with plain weights.
+void sample_row_print_json(const struct sample_table *table, const struct sample_keys *keys,
+                           const struct sample_row *row, struct output *out);

@@ -92,7 +92,7 @@ static struct error *parse_detail(struct report *report)
     size_t order = 0;
     if (options->callgraph && *options->callgraph)
         TRY(text_choose("-g", options->callgraph, orders, &order));
-    bool has_trees = options->callgraph && (report->keys.mask & 1U << KEY_SYMBOL) && !options->csv;
+    bool has_trees = options->callgraph && (report->keys.mask & 1U << KEY_SYMBOL) && !options->csv && !options->is_json;
     table->paths = !has_trees ? PATHS_NONE : order ? PATHS_FROM_CALLEE : PATHS_FROM_CALLER;
     table->shows_children = (options->children || options->callgraph) && !options->no_children;
     table->detail = options->branches       ? SAMPLE_BRANCHES
@@ -217,10 +217,29 @@ static void print_rows(struct report *report, const struct ranked_row *ranked, s
     }
 }
 
+static void print_json(const struct report *report, const ranked_vector *ranked, struct output *out)
+{
+    const char *gap = "";
+    output_text(out, "{\"rows\":[");
+    vector_each (item, ranked) {
+        if (report->table.samples->events.items[item->event].role != EVENT_SAMPLED ||
+            !samples_has_chosen(report->table.samples, item->event))
+            continue;
+        output_format(out, "%s\n", gap);
+        sample_row_print_json(&report->table, &report->keys, &report->table.rows.items[item->row], out);
+        gap = ",";
+    }
+    output_text(out, "\n]}\n");
+}
+
 static void print_tables(struct report *report, const struct samples *samples, struct output *out)
 {
     SCOPED(vector) ranked_vector ranked = {0};
     rank_rows(report, &ranked);
+    if (report->options->is_json) {
+        print_json(report, &ranked, out);
+        return;
+    }
     print_line(out, "Cmdline: ", samples->command_line);
     print_line(out, "Arch: ", samples->architecture);
     const char *gap = "";

@@ -9,7 +9,7 @@
 struct sample_report_options {
     const char *sort, *callgraph, *max_stack, *percent_limit, *csv_separator;
     bool children, no_children, full_callgraph, branches;
-    bool counts_samples, raw_period, event_count, csv, no_show_ip;
+    bool counts_samples, raw_period, event_count, csv, is_json, no_show_ip;
     string_vector comms, dsos, symbols;
     struct sample_choice_options choice;
 };

@@ -1,7 +1,9 @@
 #include "views/stack.h"
 
+#include "base/json.h"
 #include "base/text.h"
 #include "model/path_statistics.h"
+#include "views/folded_path.h"
 #include "views/style.h"
 
 #include <inttypes.h>
@@ -10,7 +12,7 @@
 enum { NAME_WIDTH = 60 };
 
 struct layout {
-    bool is_flame, by_count;
+    bool is_flame, is_json, by_count;
     uint64_t top; // zero for all
 };
 
@@ -43,17 +45,20 @@ SCOPE_FINISHES(stacks)
 
 static struct error *parse_layout(const struct stack_options *options, struct layout *layout)
 {
-    static const char *const formats[] = {"human", "flame"}, *const aggregations[] = {"time", "count"};
+    static const char *const formats[] = {"human", "flame", "json"}, *const aggregations[] = {"time", "count"};
     size_t format = 0, aggregation = 0;
     if (options->format)
         TRY(text_choose("--stack-format", options->format, formats, &format));
     if (options->aggregation)
         TRY(text_choose("--aggregation-type", options->aggregation, aggregations, &aggregation));
-    *layout = (struct layout){.is_flame = format, .by_count = aggregation, .top = options->function ? 0 : 10};
+    *layout = (struct layout){
+        .is_flame = format == 1, .is_json = format == 2, .by_count = aggregation, .top = options->function ? 0 : 10};
     if (options->top)
         TRY(text_to_number("--top", options->top, 0, UINT32_MAX, &layout->top));
     if (options->per_thread && options->aggregates)
         return error_new("--per-thread-stacks and --aggregate-threads exclude each other");
+    if (layout->is_json && options->stats)
+        return error_new("--stats does not go with json");
     if (options->all_stacks != layout->is_flame)
         return error_new("--all-stacks and --stack-format=flame go together; --top=0 lists all stacks as text");
     if (layout->is_flame && (options->stats || options->top))
@@ -103,23 +108,16 @@ static const char *name_of(const struct stacks *stacks, node_id node)
 static void print_flame(const struct stacks *stacks, node_id group)
 {
     const struct call_tree *tree = stacks->shown;
-    SCOPED(vector) VECTOR(char) line = {0};
-    SCOPED(vector) VECTOR(size_t) lengths = {0}; // of the line, by depth
-    SCOPED(memory) char *prefix = memory_format("thread_%u;", trie_node(&tree->trie, group)->key);
-    vector_append(&line, prefix, stacks->options->aggregates ? 0 : strlen(prefix));
-    vector_extend(&lengths, 1);
-    vector_push(&lengths, line.count);
+    SCOPED(folded_path) struct folded_path path = {0};
+    SCOPED(memory) char *thread = memory_format("thread_%u", trie_node(&tree->trie, group)->key);
+    folded_path_set(&path, 0, thread);
+    size_t first_depth = stacks->options->aggregates ? 2 : 1;
     for (node_id node = group; (node = trie_next(&tree->trie, group, node, true));) {
-        lengths.count = trie_node(&tree->trie, node)->depth;
-        line.count = *vector_last(&lengths);
-        for (const char *at = name_of(stacks, node); *at; at++)
-            vector_push(&line, (char)(*at == ';' ? ':' : *at));
-        vector_push(&line, ';');
-        vector_push(&lengths, line.count);
+        folded_path_set(&path, trie_node(&tree->trie, node)->depth - first_depth, name_of(stacks, node));
         if (!stacks->has_chosen[node])
             continue;
         uint64_t value = stacks->layout.by_count ? call_tree_total(tree, node).count : call_tree_self_time(tree, node);
-        output_bytes(stacks->out, line.items, line.count);
+        output_bytes(stacks->out, path.text.items, path.text.count);
         char *at = stpcpy(output_reserve(stacks->out, AMOUNT_ROOM), " ");
         output_commit(stacks->out, stpcpy(put_number(at, value, 0), "\n"));
     }
@@ -247,6 +245,32 @@ static void rank(struct ranking ranking, const node_vector *leaves, size_t wante
     }
 }
 
+static void print_json(const struct stacks *stacks)
+{
+    const struct trie *trie = &stacks->shown->trie;
+    SCOPED(vector) node_vector leaves = {0};
+    SCOPED(vector) node_vector best = {0};
+    SCOPED(vector) node_vector path = {0};
+    for (node_id node = 1; node < trie->nodes.count; node++)
+        if (stacks->has_chosen[node] && leaves_of(stacks->shown, node).count)
+            vector_push(&leaves, node);
+    rank((struct ranking){stacks, stacks->layout.by_count}, &leaves,
+         stacks->layout.top ? stacks->layout.top : leaves.count, &best);
+    for (size_t i = 0; i < best.count && !stacks->out->failure; i++) {
+        trie_path(trie, best.items[i], &path);
+        output_text(stacks->out, i ? ",\n{\"path\":[" : "\n{\"path\":[");
+        for (size_t level = 1; level < path.count; level++) {
+            output_text(stacks->out, level > 1 ? "," : "");
+            output_json(stacks->out, name_of(stacks, path.items[level]));
+        }
+        struct call_sum sum = leaves_of(stacks->shown, best.items[i]);
+        output_format(stacks->out, "],\"count\":%" PRIu64 ",\"sum\":%" PRIu64, sum.count, sum.time);
+        if (!stacks->options->aggregates)
+            output_format(stacks->out, ",\"thread\":%u", trie_node(trie, path.items[0])->key);
+        output_text(stacks->out, "}");
+    }
+}
+
 #define say(stacks, ...) ((stacks)->out ? output_format((stacks)->out, __VA_ARGS__) : (void)0)
 
 // Of the stacks below `top`.
@@ -313,6 +337,12 @@ struct error *stack_print(struct query *query, const struct stack_options *optio
         TRY(path_statistics_measure(&stacks.statistics, &stacks.threads, query));
     }
     stacks.out = out;
-    print_groups(&stacks);
+    if (!stacks.layout.is_json) {
+        print_groups(&stacks);
+        return NULL;
+    }
+    output_format(out, "{\"unit\":\"%s\",\"rows\":[", unit_name(query->unit));
+    print_json(&stacks);
+    output_text(out, "\n]}\n");
     return NULL;
 }

@@ -9,6 +9,12 @@
 
 const char *color_code(enum color color);
 
+// For JSON.
+static inline const char *unit_name(enum unit unit)
+{
+    return unit == UNIT_NANOSECONDS ? "nanoseconds" : "plain";
+}
+
 // What put_amount() may write: ten columns as a rule, but also colour codes, or up to twenty digits.
 enum { AMOUNT_WIDTH = 10, AMOUNT_ROOM = 32 };
 

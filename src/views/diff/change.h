@@ -1,0 +1,16 @@
+// The step from one amount to another, as text.
+#pragma once
+
+#include "views/words.h"
+
+static inline uint64_t change_size(uint64_t before, uint64_t after)
+{
+    return after > before ? after - before : before - after;
+}
+
+// With its sign, unless it is zero.
+struct short_text change_amount(uint64_t before, uint64_t after, enum unit unit);
+// The same; or "new" if it was zero.
+struct short_text change_percent(uint64_t before, uint64_t after);
+// Aligned to the right, and if the output has colour, red for more and green for less.
+void output_change(struct output *out, int width, const char *text);
