@@ -7,9 +7,9 @@
 #include <sys/prctl.h>
 
 static const struct command *const commands[] = {
-    &live_command,    &record_command, &sample_command, &replay_command,  &report_command,  &graph_command,
-    &account_command, &stack_command,  &info_command,   &convert_command, &extract_command, &profgen_command,
-    &pgo_command,     &export_command, &dump_command,   &html_command,    &diff_command,
+    &live_command,    &record_command,  &sample_command, &top_command,  &replay_command,  &report_command,
+    &graph_command,   &account_command, &stack_command,  &info_command, &convert_command, &extract_command,
+    &profgen_command, &pgo_command,     &export_command, &dump_command, &html_command,    &diff_command,
 };
 
 enum { EXIT_MISUSE = 2 };

@@ -220,9 +220,10 @@ static void say_summary(const struct sampler *sampler, const struct sample_summa
     const struct perf_event *event = events_of(sampler)->list.items;
     const uint64_t *ends = summary->stack_ends;
     SCOPED(memory) char *joined = memory_format(", %" PRIu64 " deep stacks joined", summary->joined);
-    notices_say(notices, "%s: %" PRIu64 " samples of %s%s%s, %" PRIu64 " bytes", sampler->options->path,
-                summary->samples, event->name, sampler->rings.events.list.count > 1 ? " and others" : "",
-                summary->joined ? joined : "", summary->size);
+    if (!sampler->options->tap)
+        notices_say(notices, "%s: %" PRIu64 " samples of %s%s%s, %" PRIu64 " bytes", sampler->options->path,
+                    summary->samples, event->name, sampler->rings.events.list.count > 1 ? " and others" : "",
+                    summary->joined ? joined : "", summary->size);
     if (summary->lost)
         notices_say(notices, "%" PRIu64 " samples (%.1f%%) were lost; lower -F, or raise -m", summary->lost,
                     100.0 * (double)summary->lost / (double)(summary->lost + summary->samples));
@@ -248,9 +249,9 @@ struct error *sampler_run(const struct sampler_options *options, const struct no
     else
         catch_signals(&sampler);
     TRY(open_events(&sampler));
-    TRY(sample_sink_create(
-        &(struct sample_sink_options){options->path, events_of(&sampler), options->is_plain, options->descriptor},
-        &sampler.sink));
+    TRY(sample_sink_create(&(struct sample_sink_options){options->path, events_of(&sampler), options->is_plain,
+                                                         options->descriptor, options->tap},
+                           &sampler.sink));
     TRY(start(&sampler, status));
     SCOPED(error) struct error *error = collect(&sampler);
     rings_enable(&sampler.rings, false);

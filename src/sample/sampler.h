@@ -21,6 +21,7 @@ struct sampler_options {
     bool follows_branches;               // in software, even if the hardware could record them
     uint32_t burst_length, branch_depth; // in software: how many branches a tick gives, and a sample holds
     bool no_inherit, is_plain;
+    struct sample_tap *tap; // if not NULL, it gets the samples in place of the file
 
     // With `pids` or `all`, a program only tells for how long.
     char **program; // its name and arguments; may be NULL

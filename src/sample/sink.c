@@ -33,6 +33,7 @@ struct sample_sink {
     struct sample_summary summary;
     void (*see)(void *context, const struct perf_record *record);
     void *observer;
+    struct sample_tap *tap;
 };
 
 static void derive_events(struct sample_sink *sink)
@@ -76,6 +77,7 @@ struct error *sample_sink_create(const struct sample_sink_options *options, stru
 {
     SCOPED(sample_sink) struct sample_sink *sink = NEW(struct sample_sink);
     *sink = (struct sample_sink){.opened = options->events, .descriptor = -1, .order.events = options->events};
+    sink->tap = options->tap;
     derive_events(sink);
     TRY(dsos_create(&(struct symbol_options){0}, &sink->dsos));
     sink->dsos->is_local = true;
@@ -203,8 +205,13 @@ static void write_sample(struct sample_sink *sink, const struct perf_record *rec
         walk_stack(sink, &event->attr, space, &sample);
     else if (event->attr.sample_max_stack && sample.chain_count > event->attr.sample_max_stack)
         sink->summary.stack_ends[UNWIND_DEEP]++; // the chain's mark is one entry more than its frames
-    note_hits(sink, space, &sample);
-    perf_sample_encode(&sink->written.list.items[record->event], &sample, perf_writer_records(sink->writer));
+    const struct perf_event *written = &sink->written.list.items[record->event];
+    if (sink->tap) {
+        sample_tap_add(sink->tap, &sink->processes, sink->dsos, &written->attr, &sample);
+    } else {
+        note_hits(sink, space, &sample);
+        perf_sample_encode(written, &sample, perf_writer_records(sink->writer));
+    }
     sink->summary.samples++;
 }
 
@@ -261,6 +268,8 @@ static void write_ordered(struct sample_sink *sink)
 {
     for (struct perf_record record; perf_order_next(&sink->order, &record);)
         write_record(sink, &record);
+    if (sink->tap)
+        sample_tap_end_round(sink->tap);
 }
 
 struct error *sample_sink_end_round(struct sample_sink *sink)

@@ -3,14 +3,16 @@
 #pragma once
 
 #include "formats/perf/records.h"
+#include "sample/tap.h"
 #include "symbols/unwind.h"
 
 struct sample_sink_options {
     const char *path; // see file_create_recording()
     // As they were opened, with times of the monotonic clock. The file's have call chains in place of stacks.
     const struct perf_events *events;
-    bool is_plain;  // not compressed
-    int descriptor; // if not zero, an empty file to write to instead
+    bool is_plain;          // not compressed
+    int descriptor;         // if not zero, an empty file to write to instead
+    struct sample_tap *tap; // if not NULL, it gets the samples in place of the file
 };
 
 struct sample_summary {
