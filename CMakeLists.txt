@@ -80,6 +80,7 @@ endif()
 
 install(TARGETS calltrie)
 install(TARGETS calltrie-runtime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/calltrie)
+install(FILES include/calltrie.h TYPE INCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC)
 

@@ -13,7 +13,7 @@ static const int handled[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2
 // A handler can reach nothing but globals.
 static struct {
     volatile pid_t pid;
-    volatile sig_atomic_t is_interrupted;
+    volatile sig_atomic_t is_interrupted, own_signal, has_own_signal;
     void (*on_signal)(void);
     struct sigaction earlier[COUNT_OF(handled)];
 } relay;
@@ -46,7 +46,8 @@ static void handle(int number, siginfo_t *info, void *context)
 {
     (void)context;
     int saved = errno;
-    bool is_about_our_work = number == SIGCHLD || number == SIGXFSZ || number == SIGPIPE;
+    relay.has_own_signal |= number == relay.own_signal;
+    bool is_about_our_work = number == relay.own_signal || number == SIGCHLD || number == SIGXFSZ || number == SIGPIPE;
     // The terminal sends its signals to the program as well.
     bool was_sent = info->si_code == SI_USER || info->si_code == SI_QUEUE;
     if (!is_about_our_work && was_sent && relay.pid && info->si_pid != relay.pid)
@@ -56,6 +57,25 @@ static void handle(int number, siginfo_t *info, void *context)
     if (relay.on_signal)
         relay.on_signal();
     errno = saved;
+}
+
+void signals_catch(void)
+{
+    struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP};
+    for (size_t i = 0; i < COUNT_OF(handled); i++)
+        sigaction(handled[i], &action, &relay.earlier[i]);
+}
+
+void signals_release(void)
+{
+    for (size_t i = 0; i < COUNT_OF(handled); i++)
+        sigaction(handled[i], &relay.earlier[i], NULL);
+}
+
+bool signals_take_own(int number)
+{
+    relay.own_signal = number;
+    return __atomic_exchange_n(&relay.has_own_signal, false, __ATOMIC_RELAXED);
 }
 
 static _Noreturn void run_when_released(const struct process_options *options, int channel)
@@ -87,9 +107,7 @@ struct error *child_create(const struct process_options *options, struct child *
     // Only now, so that the program inherits what we were given.
     relay.pid = pid;
     relay.on_signal = options->on_signal;
-    struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_RESTART | SA_NOCLDSTOP};
-    for (size_t i = 0; i < COUNT_OF(handled); i++)
-        sigaction(handled[i], &action, &relay.earlier[i]);
+    signals_catch();
     *out = NEW(struct child);
     **out = (struct child){.pid = pid, .path = memory_format("%s", options->path), .channel = ends[0]};
     return NULL;
@@ -149,8 +167,7 @@ void child_destroy(struct child *child)
         return;
     descriptor_leave_scope(&child->channel);
     collect(child, 0);
-    for (size_t i = 0; i < COUNT_OF(handled); i++)
-        sigaction(handled[i], &relay.earlier[i], NULL);
+    signals_release();
     relay.on_signal = NULL;
     free(child->path);
     free(child);

@@ -45,3 +45,9 @@ bool child_take_interruption(void);
 // Ends a child that was never released, waits for any other, and gives signals their earlier meaning.
 void child_destroy(struct child *child);
 SCOPE_DESTROYS(child)
+
+// What a child does to our signals, for work that has none.
+void signals_catch(void);
+void signals_release(void);
+// Whether this signal has come since this was last asked. From then on it is ours, and is not passed to the child.
+bool signals_take_own(int number);

@@ -135,3 +135,15 @@ struct error *text_to_row(const char *what, const char *text, const void *rows, 
     }
     return error_new("%s: '%s' is not one of %.*s", what, text, (int)names.count, names.items);
 }
+
+struct error *text_to_bytes(const char *what, const char *text, uint64_t least, uint64_t *out)
+{
+    static const char *const units[] = {"", "b", "k", "kb", "m", "mb", "g", "gb"};
+    char *unit = NULL;
+    uint64_t number = strtoull(text, &unit, 10);
+    unit += strspn(unit, " ");
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strcasecmp(unit, units[i]) == 0 && number < 1UL << 33 && (*out = number << i / 2 * 10) >= least)
+            return NULL;
+    return error_new("%s: '%s' is not a size of at least %" PRIu64 "K; write for example 64M", what, text, least >> 10);
+}

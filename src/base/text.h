@@ -29,6 +29,9 @@ MUST_CHECK struct error *text_to_number(const char *what, const char *text, uint
 // A decimal number and a unit, from ns to h. A bare number counts `bare_unit` nanoseconds.
 MUST_CHECK struct error *text_to_nanoseconds(const char *what, const char *text, uint64_t bare_unit, uint64_t *out);
 
+// A whole number of bytes, or with K, M or G, of 1024 times as many each.
+MUST_CHECK struct error *text_to_bytes(const char *what, const char *text, uint64_t least, uint64_t *out);
+
 // Finds `text`, in any letter case, in a table whose rows start with their name. The error lists the names.
 MUST_CHECK struct error *text_to_row(const char *what, const char *text, const void *rows, size_t row_size,
                                      size_t row_count, size_t *out);

@@ -22,6 +22,14 @@ const struct option_group tracing_group = {
         {"srcline", 0, OPTION_FLAG, RECORD(recorder.planner.srcline), NULL, "the source line of each function"},
         {"no-randomize-addr", 0, OPTION_FLAG, RECORD(recorder.no_randomize), NULL,
          "run the program at the same addresses each time"},
+        {"pid", 'p', OPTION_TEXT, RECORD(recorder.pid), "PID", "attach to a running process, until Ctrl-C"},
+        {"duration", 0, OPTION_TEXT, RECORD(recorder.duration), "TIME", "stop tracing after TIME, such as 10s"},
+        {"no-time", 0, OPTION_FLAG, RECORD(recorder.planner.selection.no_time), NULL,
+         "paths and counts only, which is quicker"},
+        {"signal", 0, OPTION_LIST, RECORD(recorder.signals), "SIGNAL@ACTION",
+         "trace_on, trace_off or finish when the program gets SIGNAL"},
+        {"watch", 'W', OPTION_TEXT, RECORD(recorder.planner.selection.watch), "cpu",
+         "note where a thread moves to another processor"},
         {"output", 'o', OPTION_TEXT, RECORD(output), "FILE",
          "the recording (default: " RECORDING_NAME "); an earlier one becomes FILE.old"},
         {"data", 'd', OPTION_TEXT, RECORD(output), "FILE", "the same"},
@@ -29,9 +37,15 @@ const struct option_group tracing_group = {
     },
 };
 
-static const struct option_group summary_group = {
-    "Summary",
+static const struct option_group bounds_group = {
+    "Bounds (SIZE is in bytes, or with K, M or G)",
     (const struct option_row[]){
+        {"ring", 0, OPTION_TEXT, RECORD(recorder.ring), "SIZE",
+         "keep only the latest calls; write them at the end, and to\n"
+         "                              FILE.N on SIGUSR2 or a snapshot trigger"},
+        {"max-size", 0, OPTION_TEXT, RECORD(recorder.max_size), "SIZE", "stop recording when the file is that large"},
+        {"rotate", 0, OPTION_TEXT, RECORD(recorder.rotate), "COUNT",
+         "or then go on in a new file, and keep COUNT old ones as FILE.N"},
         {"summary", 0, OPTION_FLAG, RECORD(summarizes), NULL,
          "keep counts, times and histograms by path, not each call"},
         {0},
@@ -52,12 +66,12 @@ static const struct option_group no_display_group = {
 struct error *record_prepare(struct record_settings *settings, char **operands, const char *name, int *status,
                              struct recorder **out)
 {
-    if (!*operands)
-        return error_new("name a program to trace; see 'calltrie --help'");
+    if (!*operands == !settings->recorder.pid)
+        return error_new("name either a program to trace, or a process with -p; see 'calltrie --help'");
     if (settings->output && strcmp(settings->output, "-") == 0)
         return error_new("-o: standard output stays the program's; name a file");
     struct stat program, output;
-    if (stat(*operands, &program) == 0 && stat(name, &output) == 0 && program.st_dev == output.st_dev &&
+    if (*operands && stat(*operands, &program) == 0 && stat(name, &output) == 0 && program.st_dev == output.st_dev &&
         program.st_ino == output.st_ino)
         return error_new("-o: %s is the program, which the recording would replace", name);
     settings->recorder.filter = &settings->filter;
@@ -86,7 +100,7 @@ const struct command record_command = {
     .operands = "PROGRAM [ARGUMENT...]",
     .summary = "Run a program, and write every call that it makes to a file.",
     .uses = {{&tracing_group, 0},
-             {&summary_group, 0},
+             {&bounds_group, 0},
              {&filter_group, RECORD(filter)},
              {&no_display_group, 0},
              {&uftrace_group, 0}},

@@ -103,6 +103,7 @@ enum note_tag {
     NOTE_BACKTRACE = 4, // the callers' ids, outermost first, four bytes each
     NOTE_CALLSITE = 5,  // text: the source line that made the call
     NOTE_SUMMED = 8,    // see summed.h
+    NOTE_COMMENT = 31,  // text: a reading that was taken just before
     NOTE_SAMPLES = 32,  // eight bytes: how many samples have the path, or one that goes on from it
     NOTE_CPU = 6,       // two bytes: the processor that it ran on
     NOTE_PAYLOAD = 7,   // the data of an XRay event, which is no call

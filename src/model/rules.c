@@ -127,7 +127,8 @@ void rules_destroy(struct rules *rules)
 
 bool rules_prune(const struct rules *rules)
 {
-    return (rules->actions & ~(uint32_t)(ACTIONS_THAT_SWITCH | ACTIONS_THAT_CAPTURE | ACTION_WEIGHT)) ||
+    return (rules->actions &
+            ~(uint32_t)(ACTIONS_THAT_SWITCH | ACTIONS_THAT_CAPTURE | ACTION_WEIGHT | ACTION_SNAPSHOT)) ||
            rules->depth != DEPTH_UNLIMITED || rules->size || rules->time || rules->no_libcall || rules->locations.count;
 }
 
@@ -150,6 +151,8 @@ static void merge_rule(struct rule *rule, const struct rule *more)
     rule->actions |= more->actions;
     rule->depth = more->actions & ACTION_DEPTH ? more->depth : rule->depth;
     rule->time = more->actions & ACTION_TIME ? more->time : rule->time;
+    rule->snapshot_time = more->actions & ACTION_SNAPSHOT ? more->snapshot_time : rule->snapshot_time;
+    rule->readings |= more->readings;
     rule->size = more->actions & ACTION_SIZE ? more->size : rule->size;
     rule->color = more->actions & ACTION_COLOR ? more->color : rule->color;
     rule->weight_argument = more->actions & ACTION_WEIGHT ? more->weight_argument : rule->weight_argument;
@@ -205,6 +208,14 @@ struct function_rule *rules_learn(struct rules *rules, function_id id)
         vector_push(&rules->conditionals, NULL);
     known->is_known = true;
     return known;
+}
+
+void rules_give(struct rules *rules, function_id id, uint32_t actions)
+{
+    struct function_rule *known = rules_of_function(rules, id);
+    known->rule.actions |= actions;
+    known->possible_actions |= actions;
+    rules->actions |= actions & ~(uint32_t)ACTION_TRACE; // which alone is no reason to prune
 }
 
 bool rules_argument(const struct rules *rules, function_id id, struct cursor notes, unsigned number, int64_t *out)

@@ -64,6 +64,9 @@ bool rules_prune(const struct rules *rules);
 bool rules_keep_task(const struct rules *rules, int32_t tid);
 struct subject rules_subject(const struct rules *rules, function_id id);
 
+// As if a trigger had these actions for the function.
+void rules_give(struct rules *rules, function_id id, uint32_t actions);
+
 struct function_rule *rules_learn(struct rules *rules, function_id id);
 struct rule rules_with_conditions(struct rules *rules, function_id id, struct cursor notes);
 // The integer argN of a call. False if it was not recorded.

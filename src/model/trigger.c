@@ -14,7 +14,8 @@ static const struct {
     {"caller", ACTION_CALLER},      {"through", ACTION_THROUGH},     {"hide", ACTION_HIDE},
     {"trace_on", ACTION_TRACE_ON},  {"trace_off", ACTION_TRACE_OFF}, {"traceon", ACTION_TRACE_ON},
     {"traceoff", ACTION_TRACE_OFF}, {"finish", ACTION_FINISH},       {"backtrace", ACTION_BACKTRACE},
-    {"color", ACTION_COLOR},        {"callsite", ACTION_CALLSITE},
+    {"color", ACTION_COLOR},        {"callsite", ACTION_CALLSITE},   {"snapshot", ACTION_SNAPSHOT},
+    {"read", ACTION_READ},
 };
 
 bool condition_holds(const struct condition *condition, int64_t argument)
@@ -64,8 +65,9 @@ static struct error *parse_setting(const char *what, enum action action, const c
 {
     static const char *const colors[COLOR_COUNT] = {"red",     "green", "blue", "yellow",
                                                     "magenta", "cyan",  "bold", "gray"};
-    bool needs_value = action & (ACTION_DEPTH | ACTION_TIME | ACTION_SIZE | ACTION_COLOR);
-    if (needs_value != (value != NULL))
+    static const char *const readings[] = {"proc/statm", "page-fault"};
+    bool needs_value = action & (ACTION_DEPTH | ACTION_TIME | ACTION_SIZE | ACTION_COLOR | ACTION_READ);
+    if (action != ACTION_SNAPSHOT && needs_value != (value != NULL))
         return error_new("%s %s", what, needs_value ? "needs a value after =" : "takes no value");
     uint64_t number = 0;
     size_t row = 0;
@@ -80,6 +82,11 @@ static struct error *parse_setting(const char *what, enum action action, const c
     } else if (action == ACTION_COLOR) {
         TRY(text_choose(what, value, colors, &row));
         rule->color = (uint8_t)row;
+    } else if (action == ACTION_READ) {
+        TRY(text_choose(what, value, readings, &row));
+        rule->readings |= row ? READING_FAULTS : READING_MEMORY;
+    } else if (action == ACTION_SNAPSHOT && value) {
+        TRY(text_to_nanoseconds(what, value, 1, &rule->snapshot_time));
     }
     rule->actions |= action;
     return NULL;

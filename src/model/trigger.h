@@ -23,9 +23,11 @@ enum action {
     ACTION_ARGUMENTS = 1 << 15,
     ACTION_RESULT = 1 << 16,
     ACTION_WEIGHT = 1 << 17,
+    ACTION_SNAPSHOT = 1 << 18,
+    ACTION_READ = 1 << 19,
 
     ACTIONS_THAT_SWITCH = ACTION_TRACE_ON | ACTION_TRACE_OFF | ACTION_FINISH,
-    ACTIONS_THAT_CAPTURE = ACTION_ARGUMENTS | ACTION_RESULT | ACTION_CALLSITE,
+    ACTIONS_THAT_CAPTURE = ACTION_ARGUMENTS | ACTION_RESULT | ACTION_CALLSITE | ACTION_READ,
 };
 
 // The numbers are part of the file format.
@@ -43,13 +45,15 @@ enum color {
 
 enum { DEPTH_UNLIMITED = INT32_MAX };
 
+enum reading { READING_MEMORY = 1, READING_FAULTS = 2 };
+
 // What applies to a function. Each value counts only with its action.
 struct rule {
     uint32_t actions;
     int32_t depth;
-    uint64_t time;
+    uint64_t time, snapshot_time;
     uint32_t size;
-    uint8_t color;
+    uint8_t color, readings;
     uint8_t weight_argument;
 };
 

@@ -26,18 +26,19 @@ void schedule_fini(struct schedule *schedule)
     vector_fini(&schedule->unsettled);
 }
 
+void schedule_switch(struct schedule *schedule, uint64_t time, uint32_t actions)
+{
+    if (actions & (ACTION_TRACE_ON | ACTION_TRACE_OFF))
+        vector_push(&schedule->unsettled, (struct change){time, actions & ACTION_TRACE_OFF ? CHANGE_OFF : CHANGE_ON});
+    if (actions & ACTION_FINISH) // its own entry is still shown
+        vector_push(&schedule->unsettled, (struct change){time + 1, CHANGE_FINISH});
+}
+
 void schedule_observe(struct schedule *schedule, struct call_batch batch)
 {
-    for (const struct call_event *event = batch.events; event < batch.events + batch.count; event++) {
-        if (call_kind(event->code) != CALL_ENTER)
-            continue;
-        uint32_t actions = rules_of_call(schedule->rules, event, batch.notes).actions;
-        if (actions & (ACTION_TRACE_ON | ACTION_TRACE_OFF))
-            vector_push(&schedule->unsettled,
-                        (struct change){event->time, actions & ACTION_TRACE_OFF ? CHANGE_OFF : CHANGE_ON});
-        if (actions & ACTION_FINISH) // its own entry is still shown
-            vector_push(&schedule->unsettled, (struct change){event->time + 1, CHANGE_FINISH});
-    }
+    for (const struct call_event *event = batch.events; event < batch.events + batch.count; event++)
+        if (call_kind(event->code) == CALL_ENTER)
+            schedule_switch(schedule, event->time, rules_of_call(schedule->rules, event, batch.notes).actions);
 }
 
 static int compare_changes(const void *left, const void *right)
@@ -110,11 +111,12 @@ struct call_batch window_batch(struct window *window, struct call_batch batch)
                 window->next = vector_count_up_to(changes, time, event->time) - 1;
             pass_change(window, &changes->items[window->next++]);
         }
+        bool is_from_before = !call_is_entry(event->code) && !window->stack.events.count;
         if (call_is_entry(event->code))
             call_buffer_add(&window->stack, *event, batch.notes);
-        else
+        else if (!is_from_before)
             notes_drop(&window->stack.notes, window->stack.events.items[--window->stack.events.count].note);
-        if (window->is_open)
+        if (window->is_open || is_from_before)
             call_buffer_add(&window->out, *event, batch.notes);
     }
     return call_buffer_batch(&window->out, batch.task);

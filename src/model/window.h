@@ -23,11 +23,13 @@ bool schedule_is_needed(const struct rules *rules);
 // `origin` is what elapsed times count from.
 void schedule_init(struct schedule *schedule, struct rules *rules, uint64_t origin);
 void schedule_fini(struct schedule *schedule);
+void schedule_switch(struct schedule *schedule, uint64_t time, uint32_t actions);
 void schedule_observe(struct schedule *schedule, struct call_batch batch);
 void schedule_settle(struct schedule *schedule, uint64_t until);
 bool schedule_has_finished(const struct schedule *schedule);
 
-// One task's way through a schedule. All zeroes but `schedule` to start with.
+// One task's way through a schedule. All zeroes but `schedule` to start with. It leaves alone the calls that
+// began before it did.
 struct window {
     const struct schedule *schedule;
     size_t next; // of the schedule's changes

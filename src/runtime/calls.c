@@ -1,13 +1,27 @@
 // The whole of what happens at an entry and an exit. The quick hooks in hooks.S are shortcuts through this.
 #include "runtime/runtime.h"
 
-static void (*exit_hook_for(const struct site *site))(void)
+// By whether they are gated, and untimed.
+static const struct {
+    hook *enter, *exit;
+} quick_hooks[2][2] = {
+    {{hook_enter, hook_exit}, {hook_enter_untimed, hook_exit_untimed}},
+    {{hook_enter_gated, hook_exit_gated}, {hook_enter_gated_untimed, hook_exit_gated_untimed}},
+};
+
+hook *calls_quick_hook(void)
 {
+    return quick_hooks[process.arena->is_gated][process.arena->is_untimed].enter;
+}
+
+static hook *exit_hook_for(const struct site *site)
+{
+    const struct arena *arena = process.arena;
+    if (site->extras || (arena->is_gated && site->gate != GATE_PLAIN))
+        return hook_exit_full;
     if (site->result_parts)
-        return site->result_parts == RESULT_REGISTERS && !process.arena->is_gated ? hook_exit_result : hook_exit_full;
-    if (!process.arena->is_gated)
-        return hook_exit;
-    return site->gate == GATE_PLAIN ? hook_exit_gated : hook_exit_full;
+        return site->result_parts == RESULT_REGISTERS && !arena->is_gated ? hook_exit_result : hook_exit_full;
+    return quick_hooks[arena->is_gated][arena->is_untimed].exit;
 }
 
 static void go_through_second_frame(struct registers *registers)
@@ -48,6 +62,8 @@ bool calls_enter(struct registers *registers, enum manner manner)
         thunk = thunk_create(caller, registers->body, exit_hook_for(site));
     }
     uint32_t kind = thunk ? RECORD_ENTER : is_thunk(caller) ? RECORD_TAIL : RECORD_OPEN;
+    if (site->extras)
+        extras_log(site, registers, false);
     if (site->capture_count)
         captures_log_entry(site, registers, site->code - RECORD_ENTER + kind);
     else
@@ -84,6 +100,8 @@ void runtime_exit(struct registers *registers)
 {
     const struct site *site = registers->body ? site_of(registers->body) : NULL;
     gate_exit(site, stack_of(registers));
+    if (site && site->extras)
+        extras_log(site, registers, true);
     if (site && site->result_parts)
         captures_log_exit(site, registers);
     else

@@ -59,7 +59,7 @@ int environment_exec(exec_function *exec, uint64_t arguments[5], int directory, 
             own_preload = original[count] + sizeof(PRELOAD_VARIABLE) - 1;
     }
     int32_t pid = (int32_t)SYSCALL(getpid);
-    const char *preload = is_nested ? NULL : ask_for_preload(pid, directory, path);
+    const char *preload = is_nested || !process.session ? NULL : ask_for_preload(pid, directory, path);
 
     // posix_spawn's child has a small stack, and shares its parent's memory, where a mapping would be left behind.
     size_t size = 0;

@@ -25,7 +25,7 @@ static rlim_t narrowed(rlim_t limit)
 
 bool limits_change(int pid, int resource, const struct rlimit *wanted, struct rlimit *old)
 {
-    if (resource != RLIMIT_AS || (pid && pid != SYSCALL(getpid)) ||
+    if (resource != RLIMIT_AS || !process.session || (pid && pid != SYSCALL(getpid)) ||
         (wanted && readable_size((uint64_t)wanted, sizeof(*wanted)) < sizeof(*wanted)))
         return false;
     struct rlimit wider = {wanted ? widened(wanted->rlim_cur) : 0, wanted ? widened(wanted->rlim_max) : 0};

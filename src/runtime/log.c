@@ -13,7 +13,10 @@ enum { NO_EPOCH = UINT32_MAX, SLOT_WAIT_ROUNDS = 20 };
 // The quick hooks read a cursor before they find that they have no room.
 static struct slot no_slot;
 
-__thread struct thread thread = {.quick_slot = &no_slot, .epoch = NO_EPOCH};
+#define FRESH_THREAD {.quick_slot = &no_slot, .epoch = NO_EPOCH}
+
+__thread struct thread thread = FRESH_THREAD;
+const struct thread fresh_thread = FRESH_THREAD;
 
 _Static_assert(offsetof(struct thread, quick_slot) == THREAD_SLOT &&
                    offsetof(struct thread, quick_limit) == THREAD_LIMIT &&
@@ -31,6 +34,9 @@ __attribute__((visibility("hidden"))) union {
     char page[MACHINE_PAGE_SIZE];
 } image;
 
+static struct arena no_arena = {.stopped = true, .outer_levels = GATE_OPEN};
+struct process process = {.arena = &no_arena};
+
 static bool has_logged;
 
 bool log_is_on(void)
@@ -39,13 +45,31 @@ bool log_is_on(void)
     return !LOAD(arena->stopped) && !(LOAD(arena->recorder.__data.__lock) & FUTEX_OWNER_DIED);
 }
 
-bool log_start(void)
+bool log_start(int arena_id)
 {
+    struct arena *arena = attach_segment(arena_id, 0);
+    if (!arena)
+        return false;
+    if (arena->magic != ARENA_MAGIC) {
+        SYSCALL(shmdt, arena);
+        return false;
+    }
+    SYSCALL(madvise, arena, arena_pool_block(arena->slot_count, arena->block_count), MADV_DONTDUMP);
+    process.arena = arena;
+    has_logged = false;
     // The hooks store to this place before they know whether the thread has restartable sequences.
     process.rseq_section = __rseq_size ? __rseq_offset + (int64_t)offsetof(struct rseq, rseq_cs)
                                        : (char *)&thread.no_rseq_section - (char *)__builtin_thread_pointer();
     process.untimed_step = process.arena->skips_exit_times;
     return SYSCALL(madvise, &image, sizeof(image), MADV_WIPEONFORK) == 0 && log_is_on();
+}
+
+void log_end(void)
+{
+    if (process.arena != &no_arena)
+        SYSCALL(shmdt, process.arena);
+    process.arena = &no_arena;
+    image.epoch = 0;
 }
 
 // A fault's signal cannot be put off: blocking it would kill the program.

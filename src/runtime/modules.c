@@ -2,6 +2,7 @@
 #include "runtime/runtime.h"
 
 #include <link.h>
+#include <sys/shm.h>
 
 enum { MODULE_LIMIT = 4096 };
 
@@ -9,6 +10,7 @@ struct module {
     uint64_t code_start, code_size; // the size is zero unless other threads may look at the rest
     const struct link_map *map;     // NULL once unloaded
     uint64_t bias, area;
+    const struct edit *edits; // kept if they are to be undone
     struct plan plan;
 };
 
@@ -88,6 +90,13 @@ static bool is_known(const struct link_map *map)
     return map->l_ld == _DYNAMIC;
 }
 
+static void drop_edits(struct module *module)
+{
+    if (module->edits)
+        SYSCALL(shmdt, module->edits);
+    module->edits = NULL;
+}
+
 static void forget_unloaded(const struct link_map *first)
 {
     for (struct module *module = modules; module < modules + module_count; module++) {
@@ -97,6 +106,7 @@ static void forget_unloaded(const struct link_map *first)
         if (!map) {
             STORE(module->code_size, 0);
             module->map = NULL;
+            drop_edits(module);
         }
     }
 }
@@ -107,7 +117,7 @@ static struct module *place_for(const struct plan *plan, uint64_t bias)
 {
     struct module *place = module_count < MODULE_LIMIT ? &modules[module_count] : NULL;
     for (struct module *module = modules; module < modules + module_count; module++) {
-        if (!module->map && module->area && module->plan.segment == plan->segment && module->bias == bias)
+        if (!module->map && module->area && module->plan.identity == plan->identity && module->bias == bias)
             return module;
         if (!module->map && (!module->area || !place))
             place = module;
@@ -139,18 +149,36 @@ static void add_module(const struct link_map *map)
     module->code_start = place.bias + answer.plan.code_start;
     if (place.is_executable)
         process.unwinds_with_libunwind = answer.plan.unwinds_with_libunwind;
-    if (answer.plan.segment >= 0 && !(module->area = patch_module(&answer.plan, place.bias, module->area)))
+    module->edits = answer.plan.segment >= 0 ? attach_segment(answer.plan.segment, SHM_RDONLY) : NULL;
+    module->area = module->edits ? patch_module(&answer.plan, module->edits, place.bias, module->area) : 0;
+    if (answer.plan.segment >= 0 && !module->area)
         ADD(process.arena->modules_refused, 1);
+    if (process.session || !module->area)
+        drop_edits(module);
     STORE(module->code_size, answer.plan.code_end - answer.plan.code_start);
     if (module == &modules[module_count])
         STORE(module_count, module_count + 1);
+}
+
+bool modules_are_changing(void)
+{
+    return loader_state()->r_state != RT_CONSISTENT;
+}
+
+void modules_restore(void)
+{
+    forget_unloaded(loader_state()->r_map);
+    for (const struct module *module = modules; module < modules + module_count; module++)
+        if (module->edits)
+            patch_undo(&module->plan, module->edits, module->bias, module->area);
+    forget_unloaded(NULL);
 }
 
 void modules_update(void)
 {
     const struct r_debug *loader = loader_state();
     // At start-up, constructors run after the loader has declared its state consistent.
-    if (loader->r_state != RT_CONSISTENT && module_count)
+    if (modules_are_changing() && module_count)
         return;
     forget_unloaded(loader->r_map);
     for (const struct link_map *map = loader->r_map; map; map = map->l_next)

@@ -1,8 +1,7 @@
-// Carries out a plan: maps the stubs near the module and edits its code. None of that code is running yet.
+// Carries out a plan: maps the stubs near the module and edits its code. None of that code is running.
 #include "runtime/runtime.h"
 
 #include <sys/mman.h>
-#include <sys/shm.h>
 
 enum { SEARCH_STEP = 1 << 20, LOWEST_ADDRESS = 1 << 16 };
 
@@ -49,7 +48,7 @@ static uint64_t make_area(const struct plan *plan, uint64_t bias, const uint32_t
     for (uint32_t i = 0; i < plan->pointer_count; i++)
         *(unaligned_u64 *)(area + *offsets++) += area;
     *(struct area_header *)area = (struct area_header){
-        .quick_hook = (uint64_t)(process.arena->is_gated ? hook_enter_gated : hook_enter),
+        .quick_hook = (uint64_t)calls_quick_hook(),
         .full_hook = (uint64_t)hook_enter_full,
     };
     if (SYSCALL(mprotect, area, plan->area_size, PROT_READ | PROT_EXEC) == 0)
@@ -58,28 +57,31 @@ static uint64_t make_area(const struct plan *plan, uint64_t bias, const uint32_t
     return 0;
 }
 
-// A debugger's breakpoint, another tool's patch or a relocation may have got there first.
-static bool is_as_expected(const struct edit *edit, uint64_t bias)
+// The bytes that are there before an edit, and after it.
+static void both_sides(const struct edit *edit, uint32_t shift, uint8_t sides[2][EDIT_SIZE])
 {
-    for (size_t i = 0; i < edit->size; i++)
-        if (((const uint8_t *)(bias + edit->address))[i] != edit->expected[i])
-            return false;
-    return true;
+    copy_bytes(sides[0], edit->expected, EDIT_SIZE);
+    copy_bytes(sides[1], edit->bytes, EDIT_SIZE);
+    if (edit->field != EDIT_NO_FIELD)
+        *(unaligned_u32 *)(sides[1] + edit->field) += shift;
 }
 
-static void apply_edits(const struct edit *edits, size_t count, uint64_t bias, uint32_t shift)
+static void apply_edits(const struct edit *edits, size_t count, uint64_t bias, uint32_t shift, bool undoes)
 {
+    uint8_t sides[2][EDIT_SIZE];
     for (size_t first = 0, end = 0; first < count; first = end) {
+        // A debugger's breakpoint or another tool's patch may have got there first.
         bool is_sound = true;
-        do
-            is_sound &= is_as_expected(&edits[end], bias);
-        while (edits[end++].needs_next && end < count);
-        if (!is_sound)
+        do {
+            both_sides(&edits[end], shift, sides);
+            for (size_t i = 0; i < edits[end].size; i++)
+                is_sound &= ((const uint8_t *)(bias + edits[end].address))[i] == sides[undoes][i];
+        } while (edits[end++].needs_next && end < count);
+        if (!is_sound && !undoes)
             ADD(process.arena->edits_refused, 1);
         for (const struct edit *edit = &edits[first]; is_sound && edit < &edits[end]; edit++) {
-            copy_bytes((void *)(bias + edit->address), edit->bytes, edit->size);
-            if (edit->field != EDIT_NO_FIELD)
-                *(unaligned_u32 *)(bias + edit->address + edit->field) += shift;
+            both_sides(edit, shift, sides);
+            copy_bytes((void *)(bias + edit->address), sides[!undoes], edit->size);
         }
     }
 }
@@ -95,20 +97,24 @@ static bool protect_code(const struct plan *plan, uint64_t bias, int protection)
     return is_done;
 }
 
-uint64_t patch_module(const struct plan *plan, uint64_t bias, uint64_t area)
+// The code stays executable meanwhile: a signal handler may be about to run in libc.
+static bool change_code(const struct plan *plan, const struct edit *edits, uint64_t bias, uint64_t area, bool undoes)
 {
-    const struct edit *edits = attach_segment(plan->segment, SHM_RDONLY);
-    if (!edits)
-        return 0;
+    bool is_writable = protect_code(plan, bias, PROT_READ | PROT_WRITE | PROT_EXEC);
+    if (is_writable)
+        apply_edits(edits, plan->edit_count, bias, area_shift(plan, bias, area), undoes);
+    protect_code(plan, bias, PROT_READ | PROT_EXEC);
+    return is_writable;
+}
+
+uint64_t patch_module(const struct plan *plan, const struct edit *edits, uint64_t bias, uint64_t area)
+{
     if (!area)
         area = make_area(plan, bias, (const uint32_t *)(edits + plan->edit_count));
-    // The code stays executable meanwhile: a signal handler may be about to run in libc.
-    if (area && protect_code(plan, bias, PROT_READ | PROT_WRITE | PROT_EXEC)) {
-        apply_edits(edits, plan->edit_count, bias, area_shift(plan, bias, area));
-        protect_code(plan, bias, PROT_READ | PROT_EXEC);
-    } else {
-        area = 0;
-    }
-    SYSCALL(shmdt, edits);
-    return area;
+    return area && change_code(plan, edits, bias, area, false) ? area : 0;
+}
+
+void patch_undo(const struct plan *plan, const struct edit *edits, uint64_t bias, uint64_t area)
+{
+    change_code(plan, edits, bias, area, true);
 }

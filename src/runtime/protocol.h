@@ -64,6 +64,10 @@ enum mark {
     MARK_EXEC_FAILED,  // data: the pid, as an int32_t
     MARK_MODULE,       // data: struct module_place, for each new module before the first MARK_ASK_PLAN
     MARK_ASK_PLAN,     // data: struct module_place
+    MARK_SIGNAL,       // data: the uint32_t number of a signal that the arena lists
+    MARK_CPU,          // data: the uint32_t number of the processor that the thread has moved to
+    MARK_ASK_READ,     // data: struct read_question
+    MARK_ASK_UNWIND,   // data: struct unwind_question
     MARK_ASK_EXEC,     // data: struct exec_question, up to the end of its path
 };
 
@@ -74,6 +78,17 @@ struct address_range {
 struct exec_question {
     int32_t pid, directory;
     char path[1024]; // from `directory`, as for execveat
+};
+
+// These two come just before the entry or exit that they are about.
+struct read_question {
+    uint64_t stack;
+    uint32_t extras, is_exit;
+};
+
+struct unwind_question {
+    uint64_t stack, frame_pointer;
+    uint64_t thunks; // the region's address
 };
 
 struct module_place {
@@ -89,6 +104,7 @@ struct plan {
     int32_t segment;              // a System V id, or -1 where there is nothing to patch
     bool lacks_frame_information; // as a whole, so that code without it is still ordinary code
     bool unwinds_with_libunwind;  // of the executable: libunwind8 throws its exceptions, or libgcc is not there
+    uint64_t identity;            // the same for plans whose stubs are the same
     uint64_t frame_index;         // .eh_frame_hdr, or 0
     uint64_t area_address;        // where the distances assume the stub area to be
     uint64_t module_start, module_end;
@@ -154,6 +170,8 @@ struct arena {
     uint32_t slot_count, block_count;
     uint64_t pid_namespace;
     bool uses_cycle_counter;
+    bool is_untimed;
+    uint64_t signals; // to log and not to pass on: a bit for each, from 1
     bool is_gated;
     bool skips_exit_times; // a call is shown only if a function other than GATE_PLAIN runs within it
     int32_t outer_levels;
@@ -230,13 +248,16 @@ struct result {
     uint64_t integer, vector;
 };
 
+enum extra { EXTRA_READS_MEMORY = 1, EXTRA_READS_FAULTS = 2, EXTRA_WATCHES_CPU = 4, EXTRA_UNWINDS = 8 };
+
 // Stands in a stub after its captures, and just before the body: the function's moved first instructions.
 struct site {
     int32_t gate;
     uint8_t role;
     bool is_logged;
     uint16_t entry_before_body; // from the stub's first instruction
-    uint16_t capture_count, result_parts;
+    uint16_t capture_count;
+    uint8_t result_parts, extras;
     uint32_t code; // RECORD_ENTER and the function's id
 };
 _Static_assert(sizeof(struct site) - offsetof(struct site, code) == SITE_CODE_BEFORE_BODY, "layout");
@@ -267,5 +288,23 @@ static inline uint32_t hooked_function_hash(uint32_t address)
 {
     return (address * 0x9e3779b1U) >> 8;
 }
+
+// ---- Attaching ----
+
+// A debugger loads the library, and calls this function of it while all other threads are stopped.
+#define CONTROL_FUNCTION "calltrie_runtime_control"
+
+enum control_step { CONTROL_DESCRIBE, CONTROL_ATTACH, CONTROL_DETACH };
+enum control_result { CONTROL_DONE, CONTROL_LATER, CONTROL_OTHER_VERSION, CONTROL_TAKEN, CONTROL_NO_MEMORY };
+
+struct control {
+    uint64_t magic;
+    uint32_t step;
+    int32_t arena;
+    // The rest is the description. Before attaching, each thread's state must be made a copy of the fresh one.
+    struct address_range code, fresh_state;
+    int64_t state_offset; // from the thread pointer
+    uint64_t thunks;
+};
 
 #endif

@@ -46,6 +46,7 @@ struct thread {
         uint64_t stack;
         struct log log;
     } vfork;
+    uint32_t cpu; // that was last logged, plus one
     uint32_t saved_count;
     struct {
         uint64_t stack;
@@ -58,10 +59,11 @@ struct process {
     int32_t untimed_step;
     bool unwinds_with_libunwind;
     struct arena *arena;
-    const char *session; // the environment entry that names the arena
+    const char *session; // the environment entry that names the arena; NULL if a recorder attached
 };
 
 extern __thread struct thread thread __attribute__((tls_model("initial-exec")));
+extern const struct thread fresh_thread;
 extern struct process process;
 
 static inline const struct site *site_of(uint64_t body)
@@ -86,7 +88,10 @@ size_t readable_size(uint64_t address, size_t size);
 
 // ---- log.c ----
 
-bool log_start(void);
+// False if there is no such arena, or it is of no use.
+bool log_start(int arena_id);
+// No thread may be within the runtime.
+void log_end(void);
 bool log_is_on(void);
 void log_event(uint32_t code, uint64_t stack);
 // `records` has room for one record, then holds the data, then has room for one more.
@@ -122,6 +127,12 @@ uint64_t thunk_body(uint64_t address);
 void captures_log_entry(const struct site *site, const struct registers *registers, uint32_t code);
 void captures_log_exit(const struct site *site, const struct registers *registers);
 
+// ---- extras.c ----
+
+// Before the entry or the exit is logged.
+void extras_log(const struct site *site, const struct registers *registers, bool is_exit);
+void extras_catch_signals(void);
+
 // ---- calls.c ----
 
 enum manner {
@@ -130,6 +141,8 @@ enum manner {
     WRAP_NOT,
 };
 
+typedef void hook(void);
+hook *calls_quick_hook(void);
 // Logs an entry. False if the call is about to come through its stub again, from a second frame.
 bool calls_enter(struct registers *registers, enum manner manner);
 // Has the call log its returns, though not its entry, unless it does already.
@@ -153,9 +166,14 @@ int environment_exec(exec_function *exec, uint64_t arguments[5], int directory, 
 
 // Patches the modules that are new. The caller holds the loader's lock, or is the only thread.
 void modules_update(void);
+// Whether the loader is in the middle of a change.
+bool modules_are_changing(void);
+// Puts the code back, if a recorder attached.
+void modules_restore(void);
 bool modules_have_frame_information(uint64_t return_address);
 bool modules_hooked_function(uint64_t address, uint32_t *id);
 // `area` is one that the same plan filled at the same bias, or zero. Returns the area, or zero on failure.
-uint64_t patch_module(const struct plan *plan, uint64_t bias, uint64_t area);
+uint64_t patch_module(const struct plan *plan, const struct edit *edits, uint64_t bias, uint64_t area);
+void patch_undo(const struct plan *plan, const struct edit *edits, uint64_t bias, uint64_t area);
 
 #pragma GCC visibility pop

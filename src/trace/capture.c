@@ -77,7 +77,8 @@ static bool find_prototype(struct capturer *capturer, function_id id, struct bin
     const struct catalog *catalog = capturer->rules->catalog;
     const struct function *function = catalog_function(catalog, id);
     // A program's own function may have any name.
-    bool may_be_libc = !binary || !catalog->modules.items[function->module].is_executable;
+    bool may_be_libc = !binary || !catalog->modules.items[function->module].is_executable ||
+                       strcmp(function->symbol, "calltrie_mark") == 0;
     if (may_be_libc && signature_from_table(function->symbol, out))
         return true;
     struct debug_info *info = binary ? binary_debug_info(binary) : NULL;
@@ -126,6 +127,7 @@ void capturer_plan(struct capturer *capturer, function_id id, struct binary *bin
         return;
     struct wishes wishes = {.wants_arguments = capturer->is_automatic, .wants_result = capturer->is_automatic};
     gather_wishes(capturer, id, &wishes);
+    wishes.wants_arguments |= (known->rule.actions & ACTION_ARGUMENTS) && !wishes.given.argument_count;
     struct signature prototype = {0}, *signature = &wishes.given;
     bool wants_prototype = wishes.wants_arguments || wishes.wants_result;
     if (wants_prototype || wishes.numbers)

@@ -1,6 +1,7 @@
 #include "trace/draft.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 enum { MARK_TOOL = 4 }; // in `marks`, beside enum instrumentation
 
@@ -116,7 +117,7 @@ static enum omission find_obstacle(const struct draft *draft, const struct routi
 }
 
 static function_id add_to_catalog(struct draft *draft, const struct routine *routine, const char *name,
-                                  enum omission omission)
+                                  enum omission omission, uint32_t actions)
 {
     struct planner *planner = draft->planner;
     function_id id = planner_add_function(planner, draft->file,
@@ -127,6 +128,9 @@ static function_id add_to_catalog(struct draft *draft, const struct routine *rou
     struct debug_info *info = planner->wants_sources && !omission ? binary_debug_info(draft->file->binary) : NULL;
     if (info)
         catalog_set_source(&planner->recording->catalog, id, info);
+    if (actions)
+        rules_give(planner->selection.rules, id,
+                   planner->selection.is_untimed ? actions & ~(uint32_t)ACTIONS_THAT_SWITCH : actions);
     if (!omission && selection_can_omit(&planner->selection, id))
         catalog_function(&planner->recording->catalog, id)->omission = OMITTED_BY_OPTIONS;
     return id;
@@ -182,6 +186,37 @@ static void house_homeless(struct draft *draft)
         vector_sort(&draft->entries, compare_hosts);
 }
 
+// The functions of calltrie.h. Each has a section of its own, named after it.
+static const struct header_function {
+    const char *section;
+    uint32_t actions;
+} header_functions[HEADER_FUNCTION_COUNT] = {
+    {".calltrie_start", ACTION_TRACE_ON},
+    {".calltrie_stop", ACTION_TRACE_OFF},
+    {".calltrie_snapshot", ACTION_SNAPSHOT},
+    {".calltrie_mark", ACTION_TRACE | ACTION_ARGUMENTS},
+};
+
+static bool find_header_functions(struct draft *draft)
+{
+    bool has_any = false;
+    GElf_Shdr header;
+    for (size_t i = 0; i < HEADER_FUNCTION_COUNT; i++)
+        if (elf_file_section(draft->file->binary->file, header_functions[i].section, &header)) {
+            draft->header_functions[i] = header.sh_addr;
+            has_any = true;
+        }
+    return has_any;
+}
+
+static const struct header_function *header_function_at(const struct draft *draft, uint64_t address)
+{
+    for (size_t i = 0; i < HEADER_FUNCTION_COUNT; i++)
+        if (draft->header_functions[i] == address)
+            return &header_functions[i];
+    return NULL;
+}
+
 struct defaults {
     bool takes_all, takes_instrumented;
 };
@@ -193,7 +228,9 @@ static void choose(struct draft *draft, const struct routine *routine, uint8_t m
     char *place =
         routine->names ? NULL : memory_format("%s+%#" PRIx64, file->name, routine->address - file->plan.module_start);
     const char *name = !place ? routine->names->name : routine->address == draft->main ? "main" : place;
-    enum verdict verdict = judge(draft, routine, &name);
+    const struct header_function *control = header_function_at(draft, routine->address);
+    enum verdict verdict = control ? VERDICT_NAMED : judge(draft, routine, &name);
+    name = control ? control->section + 1 : name;
     bool is_instrumented = marks & (INSTRUMENTED_ENTRY | INSTRUMENTED_HOOKS);
     bool is_wanted =
         verdict ? verdict != VERDICT_REFUSED : defaults.takes_all || (defaults.takes_instrumented && is_instrumented);
@@ -203,8 +240,10 @@ static void choose(struct draft *draft, const struct routine *routine, uint8_t m
         enum omission omission = is_wanted        ? find_obstacle(draft, routine, marks)
                                  : is_passed_over ? OMITTED_NOT_INSTRUMENTED
                                                   : OMITTED_BY_OPTIONS;
-        entry.id = add_to_catalog(draft, routine, name, omission);
-        entry.is_logged = !catalog_function(&draft->planner->recording->catalog, entry.id)->omission;
+        entry.id =
+            add_to_catalog(draft, routine, name, control ? OMITTED_NOT : omission, control ? control->actions : 0);
+        entry.is_logged = !catalog_function(&draft->planner->recording->catalog, entry.id)->omission &&
+                          !selection_finds_on_stack(&draft->planner->selection, entry.id);
     }
     if (entry.is_logged && (marks & INSTRUMENTED_HOOKS))
         vector_push(&draft->hooked,
@@ -237,8 +276,10 @@ struct draft *draft_create(struct planner *planner, struct traced_file *file)
     *draft = (struct draft){.planner = planner, .file = file};
     const struct elf_file *elf = file->binary->file;
     bool is_patched = selection_patches(&planner->selection, file->name, file->is_executable);
-    draft->has_map = draft_read_imports(draft) || file->is_executable || is_patched || has_sleds(draft) ||
-                     special_module_has_roles(file->kind, &file->exports) || has_named_function(draft);
+    bool has_controls = find_header_functions(draft);
+    draft->has_map = draft_read_imports(draft) || has_controls || file->is_executable || is_patched ||
+                     has_sleds(draft) || special_module_has_roles(file->kind, &file->exports) ||
+                     has_named_function(draft);
     // The loader would write into the patches.
     if (draft->has_map && (elf_file_dynamic(elf, DT_FLAGS) & DF_TEXTREL)) {
         planner_warn(planner, "%s is not traced: it has text relocations", file->name);
@@ -252,8 +293,8 @@ struct draft *draft_create(struct planner *planner, struct traced_file *file)
     bool is_instrumented = mark_routines(draft);
     struct defaults defaults = {.takes_all = file->is_executable && !is_patched && !is_instrumented,
                                 .takes_instrumented = !is_patched && is_instrumented};
-    bool judges_all =
-        file->is_executable || is_patched || is_instrumented || selection_may_name(&planner->selection, file->name);
+    bool judges_all = has_controls || file->is_executable || is_patched || is_instrumented ||
+                      selection_may_name(&planner->selection, file->name);
     for (size_t i = 0; i < draft->map.routines.count; i++)
         if (judges_all || role_of(draft, &draft->map.routines.items[i]))
             choose(draft, &draft->map.routines.items[i], draft->marks.items[i], defaults);
@@ -273,7 +314,8 @@ struct stub draft_stub(struct draft *draft, function_id id, enum role role, stru
                                   .role = (uint8_t)role,
                                   .is_logged = true,
                                   .capture_count = captures->count,
-                                  .result_parts = captures->result_parts,
+                                  .result_parts = (uint8_t)captures->result_parts,
+                                  .extras = selection_extras(&planner->selection, id),
                                   .code = record_code(RECORD_ENTER, id)},
                          .captures = captures->list};
 }
@@ -306,6 +348,9 @@ struct error *draft_finish(struct draft *draft, struct traced_file *const *files
     }
     patches_add_hooked(&patches, draft->hooked.items, draft->hooked.count);
     say_what_dwarf_would_give(draft);
+    const struct selection *selection = &draft->planner->selection;
+    draft->file->plan.identity =
+        XXH3_64bits_withSeed(patches.area.items, patches.area.count, selection->is_gated + 2U * selection->is_untimed);
     return patches_publish(&patches, &draft->file->segment);
 }
 

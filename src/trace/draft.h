@@ -15,13 +15,16 @@ struct entry {
     bool is_logged;
 };
 
+enum { HEADER_FUNCTION_COUNT = 4 };
+
 struct draft {
     struct planner *planner;
     struct traced_file *file;
     import_vector imports;
     struct bitmap slots;
-    uint64_t main; // its address, in an executable
-    bool has_map;  // not if nothing in the file is of interest
+    uint64_t main;                                    // its address, in an executable
+    uint64_t header_functions[HEADER_FUNCTION_COUNT]; // their addresses
+    bool has_map;                                     // not if nothing in the file is of interest
     struct code_map map;
     struct bitmap claimed;
     byte_vector marks;             // by routine: enum instrumentation

@@ -137,7 +137,7 @@ static uint64_t add_import(struct draft *draft, struct patches *patches, const s
                                                             .address = import->slot,
                                                             .size = PLT_ENTRY_SIZE,
                                                             .is_library_call = true});
-    if (selection_can_omit(&planner->selection, id)) {
+    if (selection_can_omit(&planner->selection, id) || selection_finds_on_stack(&planner->selection, id)) {
         catalog_function(&planner->recording->catalog, id)->omission = OMITTED_BY_OPTIONS;
         return 0;
     }

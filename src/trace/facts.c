@@ -79,13 +79,15 @@ static double seconds(struct timeval time)
 
 void facts_add_end(struct recording *recording, const struct child *child, uint64_t elapsed)
 {
+    ADD_FACT(FACT_PROCESS, "elapsed time", "%" PRIu64 ".%09" PRIu64 " sec", elapsed / 1000000000, elapsed % 1000000000);
+    if (!child)
+        return;
     const struct rusage *usage = &child->usage;
     if (child->status < 0)
         ADD_FACT(FACT_PROCESS, "exit status", "terminated by signal: %d (%s)", -child->status,
                  strsignal(-child->status));
     else
         ADD_FACT(FACT_PROCESS, "exit status", "exited with code: %d", child->status);
-    ADD_FACT(FACT_PROCESS, "elapsed time", "%" PRIu64 ".%09" PRIu64 " sec", elapsed / 1000000000, elapsed % 1000000000);
     ADD_FACT(FACT_PROCESS, "cpu time", "%.3f / %.3f sec (sys / user)", seconds(usage->ru_stime),
              seconds(usage->ru_utime));
     ADD_FACT(FACT_PROCESS, "context switch", "%ld / %ld (voluntary / involuntary)", usage->ru_nvcsw, usage->ru_nivcsw);

@@ -19,6 +19,7 @@ void image_destroy(struct image *image)
 {
     vector_fini(&image->placements);
     coroutines_fini(&image->coroutines);
+    vector_fini(&image->space.mappings);
     free(image->maps);
     free(image);
 }
@@ -70,14 +71,19 @@ void image_add_module(struct image *image, int32_t tid, const struct module_plac
         vector_push(&image->placements, placement);
 }
 
+void image_plan_all(struct image *image)
+{
+    SCOPED(vector) VECTOR(struct traced_file *) files = {0};
+    vector_each (placement, &image->placements)
+        vector_push(&files, placement->file);
+    planner_plan(image->planner, files.items, files.count);
+}
+
 struct plan image_plan(struct image *image, const struct module_place *place)
 {
-    if (image->maps) {
-        SCOPED(vector) VECTOR(struct traced_file *) files = {0};
-        vector_each (placement, &image->placements)
-            vector_push(&files, placement->file);
-        planner_plan(image->planner, files.items, files.count);
-    }
+    if (image->maps)
+        image_plan_all(image);
+    image->space.mappings.count = 0;
     free(MOVE(image->maps));
     vector_each (placement, &image->placements)
         if (placement->dynamic == place->dynamic)
@@ -85,7 +91,7 @@ struct plan image_plan(struct image *image, const struct module_place *place)
     return (struct plan){.segment = -1};
 }
 
-static const struct placement *placement_at(const struct image *image, uint64_t address)
+const struct placement *image_placement_at(const struct image *image, uint64_t address)
 {
     vector_each (placement, &image->placements)
         if (address - placement->bias >= placement->file->plan.code_start &&
@@ -94,9 +100,22 @@ static const struct placement *placement_at(const struct image *image, uint64_t 
     return NULL;
 }
 
+void image_frames_of(const struct image *image, const struct level *levels, size_t count, frame_vector *out)
+{
+    out->count = 0;
+    for (size_t i = count; i-- > 0;) {
+        const struct placement *placement = image_placement_at(image, levels[i].place);
+        struct frame frame = {.stack = levels[i].return_slot, .kind = FRAME_OPEN};
+        if (placement && frame.stack &&
+            planner_traced_function_at(image->planner, placement->file, levels[i].place - placement->bias,
+                                       &frame.function))
+            vector_push(out, frame);
+    }
+}
+
 bool image_function_holds(const struct image *image, function_id id, uint64_t address)
 {
-    const struct placement *placement = placement_at(image, address);
+    const struct placement *placement = image_placement_at(image, address);
     const struct function *function = catalog_function(&image->planner->recording->catalog, id);
     return placement && placement->file->module == function->module && !function->is_library_call &&
            address - placement->bias - function->address < function->size;
@@ -110,7 +129,7 @@ static void name_pointer(struct image *image, struct value_type type, uint8_t *b
     if (type.format != VALUE_POINTER || type.size != sizeof(address))
         return;
     memcpy(&address, bytes, sizeof(address));
-    const struct placement *placement = placement_at(image, address);
+    const struct placement *placement = image_placement_at(image, address);
     if (placement && planner_find_function(image->planner, placement->file, address - placement->bias, &id))
         memcpy(bytes, &(uint64_t){VALUE_NAMES_FUNCTION | id}, sizeof(address));
 }
@@ -129,7 +148,7 @@ static void name_pointers(struct image *image, function_id id, uint8_t *values, 
 
 static uint32_t note_callsite(const struct image *image, uint64_t return_address, byte_vector *store, uint32_t note)
 {
-    const struct placement *placement = placement_at(image, return_address);
+    const struct placement *placement = image_placement_at(image, return_address);
     if (!placement)
         return note;
     uint64_t address = return_address - 1 - placement->bias;

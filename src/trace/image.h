@@ -3,6 +3,7 @@
 
 #include "trace/coroutines.h"
 #include "trace/planner.h"
+#include "trace/stacks.h"
 
 struct placement {
     uint64_t bias, dynamic;
@@ -13,7 +14,8 @@ struct image {
     struct planner *planner;
     VECTOR(struct placement) placements; // in the order of loading
     struct coroutines coroutines;
-    char *maps; // /proc/PID/maps, while modules are being added
+    char *maps;                 // /proc/PID/maps, while modules are being added
+    struct address_space space; // empty until a stack is unwound
     size_t thread_count;
     uint64_t exit_time; // zero unless it has called _exit
 };
@@ -26,6 +28,12 @@ void image_destroy(struct image *image);
 void image_add_module(struct image *image, int32_t tid, const struct module_place *place);
 struct plan image_plan(struct image *image, const struct module_place *place);
 
+void image_plan_all(struct image *image);
+
+// NULL if no file has code there.
+const struct placement *image_placement_at(const struct image *image, uint64_t address);
+// Sets `out` to those levels of a stack that are traced functions, outermost first.
+void image_frames_of(const struct image *image, const struct level *levels, size_t count, frame_vector *out);
 // Whether the code at `address` belongs to the function.
 bool image_function_holds(const struct image *image, function_id id, uint64_t address);
 

@@ -114,13 +114,15 @@ static struct error *examine(struct launcher *launcher, const char *path, const 
     const char *obstacle = file ? find_obstacle(file) : NULL;
     if (obstacle)
         return error_new("%s cannot be traced: it is %s; 'calltrie sample' can profile it", name, obstacle);
-    *preload = preload_for(launcher, file);
+    if (preload)
+        *preload = preload_for(launcher, file);
     return NULL;
 }
 
 struct error *launcher_examine(struct launcher *launcher, const char *path, const char *name, int32_t *preload)
 {
-    *preload = -1;
+    if (preload)
+        *preload = -1;
     return examine(launcher, path, name, 0, preload);
 }
 

@@ -18,7 +18,7 @@ struct launcher {
 MUST_CHECK struct error *launcher_init(struct launcher *launcher, struct arena *arena, int arena_id);
 void launcher_fini(struct launcher *launcher);
 
-// Says why the program cannot be traced. `name` is what the message calls it.
+// Says why the program cannot be traced. `name` is what the message calls it. `preload` may be NULL.
 MUST_CHECK struct error *launcher_examine(struct launcher *launcher, const char *path, const char *name,
                                           int32_t *preload);
 // Our own, with the runtime added. It lives as long as the launcher. Call this once.

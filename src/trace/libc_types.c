@@ -78,7 +78,7 @@ static const struct {
     {"z(sxi)", " strtoul strtoull __isoc23_strtoul __isoc23_strtoull "},
     {"d(sx)", " strtod "},
     {"f(sx)", " strtof "},
-    {"v(s)", " perror "},
+    {"v(s)", " perror calltrie_mark "},
     {"i(is)", " dprintf __printf_chk "},
     {"i(xs)", " fprintf vfprintf sprintf vsprintf asprintf vasprintf fscanf __isoc99_fscanf "},
     {"i(xis)", " __fprintf_chk __vfprintf_chk "},

@@ -61,7 +61,7 @@ static uint64_t add_stub_head(struct patches *patches, const struct stub *stub)
     struct site site = stub->site;
     size_t captures_size = site.capture_count * sizeof(struct capture);
     site.entry_before_body = (uint16_t)(STUB_ENTRY_SIZE + sizeof(uint64_t) + captures_size + sizeof(site));
-    bool is_plain = !site.role && site.gate == GATE_PLAIN && !site.capture_count && !site.result_parts;
+    bool is_plain = !site.role && site.gate == GATE_PLAIN && !site.capture_count && !site.result_parts && !site.extras;
     size_t hook = is_plain ? offsetof(struct area_header, quick_hook) : offsetof(struct area_header, full_hook);
 
     struct assembly entry;

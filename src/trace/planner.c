@@ -8,6 +8,7 @@ struct error *planner_init(struct planner *planner, const struct planner_options
 {
     *planner = (struct planner){.recording = recording,
                                 .notices = notices,
+                                .user = geteuid(),
                                 .wants_sources = options->srcline || options->auto_args || rules->locations.count};
     TRY(selection_init(&planner->selection, &options->selection, rules));
     return capturer_init(&planner->capturer, rules, options->auto_args);
@@ -102,13 +103,16 @@ void planner_plan(struct planner *planner, struct traced_file *const *files, siz
         if (!files[i]->is_planned) {
             files[i]->is_planned = true;
             files[i]->plan.unwinds_with_libunwind = files[i]->is_executable && unwinds_with_libunwind(files, count);
+            files[i]->first_function = (function_id)planner->traits.count;
             vector_push(&drafts, draft_create(planner, files[i]));
+            files[i]->function_count = (function_id)planner->traits.count - files[i]->first_function;
         }
     // A call to another file needs no stub if the function there gets one, so all functions are chosen first.
     vector_each (draft, &drafts) {
         SCOPED(error) struct error *error = draft_finish(*draft, files, count);
         if (error)
             planner_warn(planner, "%s is not traced: %s", (*draft)->file->name, error_text(error));
+        segment_give(&(*draft)->file->segment, planner->user);
         draft_destroy(*draft);
     }
 }
@@ -141,6 +145,21 @@ bool planner_find_function(struct planner *planner, struct traced_file *file, ui
                                                            .omission = OMITTED_BY_OPTIONS});
     *out = (function_id)(known - 1);
     return known;
+}
+
+bool planner_traced_function_at(const struct planner *planner, const struct traced_file *file, uint64_t address,
+                                function_id *out)
+{
+    if (!file->function_count)
+        return false;
+    const struct {
+        const struct function *items;
+        size_t count;
+    } own = {catalog_function(&planner->recording->catalog, file->first_function), file->function_count};
+    size_t after = vector_count_up_to(&own, address, address);
+    *out = file->first_function + (function_id)after - 1;
+    return after && !own.items[after - 1].omission &&
+           address - own.items[after - 1].address < own.items[after - 1].size;
 }
 
 void planner_add_warning(struct planner *planner, char *text)

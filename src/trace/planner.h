@@ -22,7 +22,8 @@ struct traced_file {
     bool is_executable, is_planned;
     struct plan plan;
     struct segment segment;
-    struct map functions; // from an address to its id in the catalog, plus one
+    function_id first_function, function_count; // those that were planned, by address
+    struct map functions;                       // from an address to its id in the catalog, plus one
 };
 
 enum trait { TRAIT_LOOPS_TO_ENTRY = 1, TRAIT_HAS_CALLSITE = 2, TRAIT_HAS_POINTERS = 4 };
@@ -33,6 +34,7 @@ struct planner {
     struct selection selection;
     struct capturer capturer;
     bool wants_sources;
+    uid_t user;                         // whom the program runs as
     VECTOR(struct traced_file *) files; // by module
     byte_vector traits;                 // by function
 };
@@ -51,6 +53,10 @@ void planner_plan(struct planner *planner, struct traced_file *const *files, siz
 function_id planner_add_function(struct planner *planner, struct traced_file *file, struct function function);
 // The function that starts at an address of the file, whether or not it is traced.
 bool planner_find_function(struct planner *planner, struct traced_file *file, uint64_t address, function_id *out);
+
+// The traced function that holds an address of the file.
+bool planner_traced_function_at(const struct planner *planner, const struct traced_file *file, uint64_t address,
+                                function_id *out);
 
 // Adds a warning to the recording, unless it has it already. Frees `text`.
 void planner_add_warning(struct planner *planner, char *text);

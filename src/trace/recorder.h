@@ -8,13 +8,15 @@ struct recorder_options {
     const struct filter_options *filter;
     struct planner_options planner;
     bool no_randomize;
+    const char *pid, *duration, *ring, *max_size, *rotate; // as the user wrote them
+    string_vector signals;
     struct watcher *watcher; // may be NULL
 };
 
 struct recorder;
 
-// Finds all that can be found wrong before anything is written or run. `arguments` are the program's, and `name` is
-// what messages call the recording. On failure, `status` may be set to what a shell would exit with.
+// Finds all that can be found wrong before anything is written or run. `arguments` are the program's, if any, and
+// `name` is what messages call the recording. On failure, `status` may be set to what a shell would exit with.
 MUST_CHECK struct error *recorder_create(const struct recorder_options *options, char **arguments, const char *name,
                                          const struct notices *notices, int *status, struct recorder **out);
 // Returns when the program and all that it started have ended. `status` is its exit status, or minus a signal.

@@ -30,3 +30,12 @@ bool segment_is_shared(const struct segment *segment)
     struct shmid_ds status;
     return shmctl(segment->id, IPC_STAT, &status) == 0 && status.shm_nattch > 1;
 }
+
+void segment_give(const struct segment *segment, uid_t user)
+{
+    struct shmid_ds status;
+    if (!segment->bytes || shmctl(segment->id, IPC_STAT, &status) != 0)
+        return;
+    status.shm_perm.uid = user;
+    shmctl(segment->id, IPC_SET, &status);
+}

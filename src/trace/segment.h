@@ -13,5 +13,7 @@ struct segment {
 
 MUST_CHECK struct error *segment_init(struct segment *segment, size_t size);
 void segment_fini(struct segment *segment);
+// Makes it another user's alone. We can still use it.
+void segment_give(const struct segment *segment, uid_t user);
 // Whether any other process has it attached.
 bool segment_is_shared(const struct segment *segment);

@@ -31,6 +31,12 @@ struct error *selection_init(struct selection *selection, const struct selection
     bool needs_all = (rules->actions & ACTION_BACKTRACE) || (limits_depth && (rules->actions & ACTION_SIZE));
     *selection =
         (struct selection){.rules = rules, .nest_libcall = options->nest_libcall, .is_gated = can_skip && !needs_all};
+    selection->is_untimed = options->no_time;
+    selection->unwinds =
+        options->no_time && has_callers_only(rules) && !(rules->actions & ACTION_FILTER) && !limits_depth;
+    if (options->watch)
+        TRY(text_choose("-W", options->watch, (const char *const[]){"cpu"}, &(size_t){0}));
+    selection->watches_cpu = options->watch;
     for (size_t i = 0; i + 1 < options->patches.count; i += 2)
         TRY(add_choices(selection, *options->patches.items[i], options->patches.items[i + 1]));
     return NULL;
@@ -43,14 +49,15 @@ void selection_fini(struct selection *selection)
     vector_fini(&selection->choices);
 }
 
-void selection_configure(const struct selection *selection, struct arena *arena)
+void selection_configure(const struct selection *selection, bool is_running, struct arena *arena)
 {
     const struct rules *rules = selection->rules;
     arena->is_gated = selection->is_gated;
     arena->skips_exit_times = selection->is_gated && has_callers_only(rules);
-    arena->outer_levels = !selection->is_gated             ? GATE_OPEN
-                          : rules->actions & ACTION_FILTER ? 0
-                                                           : MIN(rules->depth, GATE_OPEN);
+    arena->is_untimed = selection->is_untimed;
+    // In a program that is running already, the gate has not seen the calls that would have opened it.
+    bool is_open = !selection->is_gated || (is_running && (rules->actions & (ACTION_FILTER | ACTION_DEPTH)));
+    arena->outer_levels = is_open ? GATE_OPEN : rules->actions & ACTION_FILTER ? 0 : MIN(rules->depth, GATE_OPEN);
 }
 
 // With no module, -P speaks of the executable and -U of everything.
@@ -123,12 +130,25 @@ bool selection_can_omit(const struct selection *selection, function_id id)
            !(known->possible_actions & ~(uint32_t)(ACTION_HIDE | ACTIONS_THAT_CAPTURE));
 }
 
+bool selection_finds_on_stack(const struct selection *selection, function_id id)
+{
+    return selection->unwinds && !(rules_of_function(selection->rules, id)->possible_actions &
+                                   (ACTION_CALLER | ACTION_TRACE | ACTION_SNAPSHOT));
+}
+
+uint8_t selection_extras(const struct selection *selection, function_id id)
+{
+    uint8_t readings = rules_of_function(selection->rules, id)->rule.readings;
+    return (readings & READING_MEMORY ? EXTRA_READS_MEMORY : 0) | (readings & READING_FAULTS ? EXTRA_READS_FAULTS : 0) |
+           (selection->watches_cpu ? EXTRA_WATCHES_CPU : 0) | (selection->unwinds ? EXTRA_UNWINDS : 0);
+}
+
 int32_t selection_gate(const struct selection *selection, function_id id)
 {
     enum {
         SETS_LEVELS = ACTION_FILTER | ACTION_DEPTH,
-        ALWAYS_MATTERS =
-            ACTION_CALLER | ACTION_THROUGH | ACTION_TRACE | ACTION_TIME | ACTION_SIZE | ACTIONS_THAT_SWITCH,
+        ALWAYS_MATTERS = ACTION_CALLER | ACTION_THROUGH | ACTION_TRACE | ACTION_TIME | ACTION_SIZE |
+                         ACTIONS_THAT_SWITCH | ACTION_SNAPSHOT,
     };
     if (!selection->is_gated)
         return GATE_PLAIN;

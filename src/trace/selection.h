@@ -7,7 +7,8 @@
 // As the user wrote them.
 struct selection_options {
     string_vector patches; // for each -P or -U, a pointer to its letter and then the pattern
-    bool nest_libcall;
+    bool nest_libcall, no_time;
+    const char *watch;
 };
 
 struct patch_choice {
@@ -19,14 +20,15 @@ struct selection {
     struct rules *rules;
     VECTOR(struct patch_choice) choices;
     bool nest_libcall;
-    bool is_gated;
+    bool is_gated, is_untimed, watches_cpu;
+    bool unwinds; // only what -C names is patched, and its callers are found on the stack
 };
 
 // Release the selection even on failure.
 MUST_CHECK struct error *selection_init(struct selection *selection, const struct selection_options *options,
                                         struct rules *rules);
 void selection_fini(struct selection *selection);
-void selection_configure(const struct selection *selection, struct arena *arena);
+void selection_configure(const struct selection *selection, bool is_running, struct arena *arena);
 
 // Whether -P says which of a module's functions to trace.
 bool selection_patches(const struct selection *selection, const char *module, bool is_executable);
@@ -40,6 +42,9 @@ enum verdict { VERDICT_NONE, VERDICT_PATCHED, VERDICT_NAMED, VERDICT_REFUSED };
 enum verdict selection_judge(struct selection *selection, const char *symbol, const char *module, bool is_executable);
 // Whether the filter hides all of a function's calls and needs none of them. The function is in the catalog.
 bool selection_can_omit(const struct selection *selection, function_id id);
+// Whether the function is to be found by unwinding, and so needs no patch.
+bool selection_finds_on_stack(const struct selection *selection, function_id id);
+uint8_t selection_extras(const struct selection *selection, function_id id);
 int32_t selection_gate(const struct selection *selection, function_id id);
 // Says which -P matched nothing.
 void selection_explain(const struct selection *selection, const struct notices *notices);

@@ -1,5 +1,7 @@
 #include "trace/threads.h"
 
+#include "trace/readings.h"
+
 #include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -12,8 +14,11 @@ struct followed {
     struct task task;
     char name[THREAD_NAME_SIZE];
     uint32_t process, task_index;
+    struct readings readings;
+    uint64_t marked_at;
     uint64_t turn; // the time of a record that waits for the other threads, or zero
     bool has_turn, is_foreign, has_ended;
+    bool has_older_calls; // from before attaching, which the tracker does not have yet
 };
 
 struct fork_state {
@@ -39,6 +44,21 @@ void threads_fini(struct threads *threads)
     vector_fini(&threads->forks);
     vector_fini(&threads->execs);
     call_buffer_fini(&threads->calls);
+    stack_walker_fini(&threads->walker);
+    vector_fini(&threads->levels);
+    vector_fini(&threads->frames);
+}
+
+// With no clock, each entry takes one unit of time and nothing else takes any.
+static const struct trace_clock *event_clock(const struct threads *threads)
+{
+    static const struct trace_clock none;
+    return threads->planner->selection.is_untimed ? &none : threads->clock;
+}
+
+static uint64_t event_time(const struct threads *threads, uint64_t time)
+{
+    return threads->planner->selection.is_untimed ? 0 : time;
 }
 
 static void pass_calls_on(struct threads *threads, struct followed *thread)
@@ -67,7 +87,7 @@ static void note_fork(struct threads *threads, const struct followed *thread, ui
 {
     struct image *image = image_create(threads->planner, thread->tracker.image);
     image->thread_count = 1;
-    tracker_init(&vector_push(&threads->forks, (struct fork_state){token})->tracker, image, threads->clock,
+    tracker_init(&vector_push(&threads->forks, (struct fork_state){token})->tracker, image, event_clock(threads),
                  &thread->tracker);
 }
 
@@ -104,6 +124,35 @@ static int32_t answer_exec(struct threads *threads, const struct followed *threa
     return preload;
 }
 
+static void adopt(struct threads *threads, struct followed *thread, const struct level *levels, size_t count,
+                  uint64_t time)
+{
+    image_frames_of(thread->tracker.image, levels, count, &threads->frames);
+    tracker_adopt(&thread->tracker, &threads->frames, event_time(threads, time), &threads->calls);
+    thread->has_older_calls = false;
+}
+
+static void unwind_callers(struct threads *threads, struct followed *thread, const struct unwind_question *question)
+{
+    struct address_space *space = &thread->tracker.image->space;
+    if (!space->mappings.count)
+        stack_walker_survey(&threads->walker, thread->task.tid, space);
+    stack_walker_walk_callers(&threads->walker, space, thread->task.tid, question, &threads->levels);
+    adopt(threads, thread, threads->levels.items, threads->levels.count, 0);
+}
+
+// The thread waits meanwhile. One in another pid namespace is out of reach.
+static void answer_about_call(struct threads *threads, struct followed *thread, enum mark mark, struct cursor data)
+{
+    struct read_question read;
+    struct unwind_question unwind;
+    if (mark == MARK_ASK_READ && !thread->is_foreign && cursor_read(&data, &read, sizeof(read)))
+        readings_take(&thread->readings, thread->task.tid, &read);
+    if (mark == MARK_ASK_UNWIND && !thread->is_foreign && cursor_read(&data, &unwind, sizeof(unwind)))
+        unwind_callers(threads, thread, &unwind);
+    arena_answer(thread->log.slot, &(union answer){.preload = 0});
+}
+
 static void act_on_mark(struct threads *threads, struct followed *thread, enum mark mark, struct cursor data)
 {
     struct image *image = thread->tracker.image;
@@ -112,6 +161,12 @@ static void act_on_mark(struct threads *threads, struct followed *thread, enum m
         cursor_read(&data, &place, sizeof(place));
     if (mark == MARK_TIME)
         image->exit_time = thread->tracker.time;
+    else if (mark == MARK_SIGNAL)
+        sink_switch(threads->sink, thread->tracker.time, threads->signal_actions[cursor_u32(&data) % NSIG]);
+    else if (mark == MARK_CPU)
+        readings_note_cpu(&thread->readings, cursor_u32(&data));
+    else if (mark == MARK_ASK_READ || mark == MARK_ASK_UNWIND)
+        answer_about_call(threads, thread, mark, data);
     else if (mark == MARK_NAME)
         rename_thread(threads, thread, data);
     else if (mark == MARK_FORK)
@@ -130,13 +185,31 @@ static void act_on_mark(struct threads *threads, struct followed *thread, enum m
 
 // ---- Reading ----
 
+static inline void add_record(struct threads *threads, struct followed *thread, const struct record *record,
+                              size_t size)
+{
+    bool is_mark = (record->code & KIND_MASK) == RECORD_MARK;
+    if (UNLIKELY(thread->has_older_calls) && !is_mark) {
+        const struct level *levels = NULL;
+        size_t count = attachment_stack(threads->attachment, thread->task.tid, &levels);
+        adopt(threads, thread, levels, count, threads->first_seen_at);
+    }
+    size_t before = threads->calls.events.count;
+    tracker_add(&thread->tracker, record, size, &threads->calls);
+    if (is_mark)
+        act_on_mark(threads, thread, record->code >> RECORD_KIND_BITS, log_data(record, size));
+    else if (UNLIKELY(thread->readings.comment) && threads->calls.events.count > before)
+        readings_attach(&thread->readings, &threads->calls);
+}
+
 // Returns the first record that has to wait.
 static const struct record *read_records(struct threads *threads, struct followed *thread, const struct record *at,
                                          const struct record *end)
 {
     struct tracker *tracker = &thread->tracker;
     while (at < end) {
-        if ((at->code & KIND_MASK) <= RECORD_EXIT_UNTIMED &&
+        bool needs_care = thread->has_older_calls || thread->readings.comment;
+        if ((at->code & KIND_MASK) <= RECORD_EXIT_UNTIMED && !needs_care &&
             (at = tracker_add_plain(tracker, at, end, &threads->calls)) == end)
             break;
         log_prefetch(at);
@@ -145,15 +218,16 @@ static const struct record *read_records(struct threads *threads, struct followe
         if (skipped >= (size_t)(end - at))
             return end;
         const struct record *record = at + skipped;
+        if ((record->code & KIND_MASK) == RECORD_MARK)
+            thread->marked_at = trace_clock_time(threads->clock, record->clock);
+        // The switch that leads to a coroutine has left a mark, and marks have times even with --no-time.
         if (tracker->image->thread_count > 1 && tracker_may_resume(tracker, record)) {
-            thread->turn = thread->has_turn ? 0 : MAX(trace_clock_time(threads->clock, record->clock), 1);
+            thread->turn = thread->has_turn ? 0 : MAX(thread->marked_at, 1);
             thread->has_turn = false;
             if (thread->turn)
                 break;
         }
-        tracker_add(tracker, record, size, &threads->calls);
-        if ((record->code & KIND_MASK) == RECORD_MARK)
-            act_on_mark(threads, thread, record->code >> RECORD_KIND_BITS, log_data(record, size));
+        add_record(threads, thread, record, size);
         at = record + 1;
     }
     return at;
@@ -223,6 +297,7 @@ static void drop_ended(struct threads *threads, bool frees_slots)
         if (frees_slots)
             arena_free_slot(threads->arena, &thread->log);
         release_tracker(&thread->tracker);
+        readings_fini(&thread->readings);
         free(thread);
     }
     threads->running.count = kept;
@@ -281,11 +356,12 @@ static struct followed *start_thread(struct threads *threads, struct slot *slot,
         if (!image)
             image = image_create(threads->planner, slot->is_new_image ? NULL : image_of(threads, 0, slot->parent_pid));
         image->thread_count++;
-        tracker_init(&thread->tracker, image, threads->clock, NULL);
+        tracker_init(&thread->tracker, image, event_clock(threads), NULL);
     }
     if (slot->is_new_image && !slot->is_foreign)
         succeed_old_program(threads, thread);
-    threads->has_seen_any = true;
+    thread->has_older_calls = threads->attachment && slot->pid == threads->attachment->pid;
+    threads->first_seen_at = threads->first_seen_at ? threads->first_seen_at : threads->clock->anchor.nanoseconds;
     return *vector_push(&threads->running, thread);
 }
 

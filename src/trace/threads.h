@@ -2,7 +2,7 @@
 // threads, answers their questions, and notices their ends.
 #pragma once
 
-#include "trace/arena.h"
+#include "trace/attachment.h"
 #include "trace/launcher.h"
 #include "trace/sink.h"
 #include "trace/tracker.h"
@@ -12,20 +12,25 @@ struct exec_in_flight {
     int descriptor; // a pidfd
 };
 
-// All zeroes but the first five to start with.
+// All zeroes but the first part to start with.
 struct threads {
     struct arena_owner *arena;
     struct planner *planner;
     struct launcher *launcher;
     struct sink *sink;
     struct trace_clock *clock;
+    const struct attachment *attachment; // may be NULL
+    const uint32_t *signal_actions;      // by signal
 
     VECTOR(struct followed *) running;
     slot_vector arrived; // and not yet started
     VECTOR(struct fork_state) forks;
     VECTOR(struct exec_in_flight) execs;
     struct call_buffer calls;
-    bool has_seen_any;
+    struct stack_walker walker;
+    level_vector levels;
+    frame_vector frames;
+    uint64_t first_seen_at; // zero until a thread has been
 };
 
 void threads_fini(struct threads *threads);

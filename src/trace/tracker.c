@@ -198,7 +198,7 @@ static void leave_hooked(struct tracker *tracker, function_id function, struct c
 }
 
 // The unwinder may itself be traced. Its own frame is then on top, and has to end first.
-static void unwind(struct tracker *tracker, uint64_t unwinder, struct call_buffer *out)
+static void pass_thunk(struct tracker *tracker, uint64_t unwinder, struct call_buffer *out)
 {
     struct frame *frame = top_of(tracker);
     while (frame->kind != FRAME_FLOOR &&
@@ -273,7 +273,7 @@ static void add_mark(struct tracker *tracker, const struct record *record, struc
     struct address_range range = {0};
     switch ((enum mark)(record->code >> RECORD_KIND_BITS)) {
     case MARK_UNWIND:
-        unwind(tracker, record->stack, out);
+        pass_thunk(tracker, record->stack, out);
         tracker->was_unwound = true;
         break;
     case MARK_JUMP:
@@ -336,6 +336,25 @@ void tracker_add(struct tracker *tracker, const struct record *record, size_t da
     else
         leave(tracker, record->stack, data, out);
     tracker->was_unwound = false;
+}
+
+void tracker_adopt(struct tracker *tracker, const frame_vector *frames, uint64_t time, struct call_buffer *out)
+{
+    tracker->time = MAX(tracker->time, time);
+    if (tracker->is_between_stacks && frames->count)
+        resume(tracker, vector_last(frames)->stack, out);
+    struct frame *known = top_of(tracker);
+    while (known->kind != FRAME_FLOOR)
+        known--;
+    size_t same = 0;
+    for (known++; same < frames->count && known <= top_of(tracker); known++, same++)
+        if (known->stack != frames->items[same].stack || known->function != frames->items[same].function)
+            break;
+    close_through(tracker, known, CALL_INFERRED, out);
+    for (; same < frames->count; same++) {
+        vector_push(&tracker->frames, frames->items[same])->time = ++tracker->time;
+        emit(tracker, call_code(CALL_ENTER, frames->items[same].function), 0, out);
+    }
 }
 
 void tracker_end(struct tracker *tracker, uint64_t time, enum call_kind kind, struct call_buffer *out)

@@ -38,5 +38,7 @@ const struct record *tracker_add_plain(struct tracker *tracker, const struct rec
 // Whether the record may take up a coroutine, so that other threads must first have been read up to its time.
 bool tracker_may_resume(const struct tracker *tracker, const struct record *record);
 void tracker_add(struct tracker *tracker, const struct record *record, size_t data_size, struct call_buffer *out);
+// Makes these the open calls, outermost first. Those that are new begin at `time`.
+void tracker_adopt(struct tracker *tracker, const frame_vector *frames, uint64_t time, struct call_buffer *out);
 // Ends all calls, no earlier than `time`.
 void tracker_end(struct tracker *tracker, uint64_t time, enum call_kind kind, struct call_buffer *out);

@@ -150,6 +150,17 @@ static void print_origin(struct replay *replay, function_id id, struct cursor no
     }
 }
 
+static void print_comment(struct replay *replay, struct cursor notes)
+{
+    struct cursor comment = notes_find(notes, NOTE_COMMENT);
+    if (comment.failed)
+        return;
+    SCOPED(memory) char *text = text_printable_sized((const char *)comment.at, cursor_left(&comment));
+    begin_comment(replay);
+    output_text(replay->out, text);
+    end_comment(replay);
+}
+
 static void print_remark(struct replay *replay, const struct call_event *event)
 {
     static const char *const remarks[1 << CALL_KIND_BITS] = {
@@ -210,6 +221,8 @@ static void print_line(struct replay *replay, const struct frame *frame, struct 
         print_label(replay, frame->function);
         end_comment(replay);
     }
+    print_comment(replay, entry.notes);
+    print_comment(replay, exit.notes);
     print_remark(replay, entry.event);
     print_remark(replay, exit.event);
     output_text(out, "\n");

@@ -59,10 +59,14 @@
     jmp \fail
 .endm
 
-.macro STAMP
+.macro STAMP timed=1
+.if \timed
     rdtsc
     mov %eax, (%rcx)
     mov %dx, 4(%rcx)
+.else
+    prefetchw 1024(%rcx)
+.endif
 .endm
 
 // Overlaps the record's code, so store that afterwards.
@@ -93,7 +97,7 @@
     .cfi_restore_state
 .endm
 
-.macro ENTER name, gated
+.macro ENTER name, gated, timed
 FUNCTION \name, 16
     mov %rsi, -8(%rsp)
     mov thread@gottpoff(%rip), %rsi
@@ -124,7 +128,7 @@ FUNCTION \name, 16
     STORE_STACK
     mov THUNK_REGION_SIZE+THUNK_CODE(%rdi), %eax
     mov %eax, RECORD_CODE_OFFSET(%rcx)
-    STAMP
+    STAMP \timed
     COMMIT \name
 .if \gated
     xor %eax, %eax
@@ -150,7 +154,7 @@ FUNCTION \name, 16
     RESERVE tail_\name, .Lfull_\name
     STORE_STACK
     mov %edi, RECORD_CODE_OFFSET(%rcx)
-    STAMP
+    STAMP \timed
     COMMIT tail_\name
     mov -40(%rsp), %rdi
     RESTORE
@@ -177,7 +181,7 @@ END \name
     .cfi_restore_state
 .endm
 
-.macro EXIT name, gated
+.macro EXIT name, gated, timed
 FUNCTION \name, 16
     mov %rsi, -8(%rsp)
     mov thread@gottpoff(%rip), %rsi
@@ -196,7 +200,7 @@ FUNCTION \name, 16
     movl $0, %fs:THREAD_UNTIMED(%rsi)
 .endif
     movl $RECORD_EXIT, RECORD_CODE_OFFSET(%rcx)
-    STAMP
+    STAMP \timed
 .Lstamped_\name:
     COMMIT \name
     RESTORE
@@ -243,10 +247,14 @@ END \name
 .endm
 
     .text
-ENTER hook_enter, 0
-EXIT hook_exit, 0
-ENTER hook_enter_gated, 1
-EXIT hook_exit_gated, 1
+ENTER hook_enter, 0, 1
+EXIT hook_exit, 0, 1
+ENTER hook_enter_gated, 1, 1
+EXIT hook_exit_gated, 1, 1
+ENTER hook_enter_untimed, 0, 0
+EXIT hook_exit_untimed, 0, 0
+ENTER hook_enter_gated_untimed, 1, 0
+EXIT hook_exit_gated_untimed, 1, 0
 
 // Logs rax and xmm0 before the exit. Not for a gated thread.
 FUNCTION hook_exit_result, 16

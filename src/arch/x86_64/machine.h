@@ -45,6 +45,7 @@ struct registers {
 // Assembly entry points; hooks.S gives their conventions.
 void hook_enter(void), hook_enter_gated(void), hook_enter_full(void);
 void hook_exit(void), hook_exit_gated(void), hook_exit_result(void), hook_exit_full(void);
+void hook_enter_untimed(void), hook_enter_gated_untimed(void), hook_exit_untimed(void), hook_exit_gated_untimed(void);
 void hook_second_frame(void);
 // Appends records, stamping the last with the clock. Fails if there is no room or the thread was interrupted.
 bool hook_append(const void *records, size_t size);
@@ -53,6 +54,14 @@ extern const uint8_t thunk_template[THUNK_SIZE];
 extern uint8_t thunk_region[2 * THUNK_REGION_SIZE];
 // Going here, and not to the thunk's start, leaves it to the thunk to drop the return address.
 enum { THUNK_FULL_ENTRY = 24 };
+// Where a thunk's call returns to.
+enum { THUNK_RETURN_POINT = 6 };
+
+// The full hook pushes it just below.
+static inline uint64_t machine_frame_pointer(const struct registers *registers)
+{
+    return ((const uint64_t *)registers)[-1];
+}
 
 static inline uint64_t machine_cycles(void)
 {

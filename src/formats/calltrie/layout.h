@@ -27,7 +27,15 @@ struct chunk_header {
     uint32_t header_checksum;
 };
 
-enum record_tag { TAG_FACT = 1, TAG_MODULE = 2, TAG_FUNCTION = 3, TAG_TASK = 4, TAG_WARNING = 5, TAG_SUMMARY = 7 };
+enum record_tag {
+    TAG_FACT = 1,
+    TAG_MODULE = 2,
+    TAG_FUNCTION = 3,
+    TAG_TASK = 4,
+    TAG_WARNING = 5,
+    TAG_UNIT = 6,
+    TAG_SUMMARY = 7
+};
 enum { MODULE_IS_EXECUTABLE = 1, MODULE_HAS_SOURCES = 2 };
 enum { FUNCTION_IS_LIBRARY_CALL = 1, FUNCTION_HAS_RESULT = 2 };
 

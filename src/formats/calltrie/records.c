@@ -63,6 +63,11 @@ static void read_warning(struct cursor *in, struct recording *recording)
     recording_warn(recording, "%s", cursor_string(in));
 }
 
+static void read_unit(struct cursor *in, struct recording *recording)
+{
+    recording->unit = read_up_to(in, UNIT_PLAIN);
+}
+
 static void write_module(byte_vector *out, const struct module *module)
 {
     size_t start = begin_record(out, TAG_MODULE);
@@ -174,6 +179,11 @@ bool records_write_news(byte_vector *out, size_t size, const struct recording *r
     if (recording->is_summary && !progress->is_summary)
         end_record(out, begin_record(out, TAG_SUMMARY));
     progress->is_summary = recording->is_summary;
+    if (progress->unit != recording->unit) {
+        size_t start = begin_record(out, TAG_UNIT);
+        PUT_NUMBERS(out, progress->unit = recording->unit);
+        end_record(out, start);
+    }
     while (progress->facts < recording->facts.count)
         write_fact(out, &recording->facts.items[progress->facts++]);
     while (progress->warnings < recording->warnings.count)
@@ -195,6 +205,7 @@ const char *records_read(struct cursor in, struct recording *recording)
         [TAG_MODULE] = {read_module, "a module is malformed"},
         [TAG_FUNCTION] = {read_function, "a function is malformed"},
         [TAG_TASK] = {read_task, "a task is malformed"},
+        [TAG_UNIT] = {read_unit, "its unit is unknown"},
         [TAG_WARNING] = {read_warning, "a warning is malformed"},
         [TAG_SUMMARY] = {read_summary},
     };

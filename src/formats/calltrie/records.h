@@ -7,6 +7,7 @@
 struct records_progress {
     size_t facts, warnings, modules, functions;
     bool is_summary;
+    enum unit unit;
 };
 
 // Appends what is new in the recording, until `out` holds about `size` bytes. False if more is left.

@@ -20,6 +20,7 @@ struct trace_writer {
     int descriptor, failure;
     struct records_progress progress;
     size_t tasks_written, held_events;
+    uint64_t size;                    // that has left `chunks`
     VECTOR(struct columns *) columns; // by task; NULL while it holds nothing
     VECTOR(uint32_t) holding;         // the tasks that have columns
     byte_vector records, chunks;
@@ -41,7 +42,8 @@ struct trace_writer *trace_writer_create(int descriptor, const struct recording 
     ZSTD_CCtx_setParameter(writer->noise_packer, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     struct file_header header = {.version = TRACE_VERSION};
     memcpy(header.magic, TRACE_MAGIC, sizeof(header.magic));
-    vector_append(&writer->chunks, &header, sizeof(header));
+    if (descriptor >= 0)
+        vector_append(&writer->chunks, &header, sizeof(header));
     return writer;
 }
 
@@ -71,6 +73,9 @@ void trace_writer_destroy(struct trace_writer *writer)
 
 static void write_chunks(struct trace_writer *writer)
 {
+    if (writer->descriptor < 0)
+        return;
+    writer->size += writer->chunks.count;
     if (!writer->failure && !write_whole(writer->descriptor, writer->chunks.items, writer->chunks.count))
         writer->failure = errno;
     writer->chunks.count = 0;
@@ -95,6 +100,8 @@ static void end_chunk(struct trace_writer *writer, size_t start, struct chunk_he
 
 static void write_records(struct trace_writer *writer)
 {
+    if (writer->descriptor < 0)
+        return;
     while (writer->tasks_written < writer->recording->tasks.count)
         records_write_task(&writer->records, writer->recording, (uint32_t)writer->tasks_written++);
     for (bool is_all = false; !is_all; writer->records.count = 0) {
@@ -216,6 +223,25 @@ void trace_writer_flush(struct trace_writer *writer)
         write_events(writer, *task);
     release_columns(writer);
     write_chunks(writer);
+}
+
+byte_vector trace_writer_take_chunks(struct trace_writer *writer)
+{
+    trace_writer_flush(writer);
+    byte_vector chunks = writer->chunks;
+    writer->chunks = (byte_vector){0};
+    return chunks;
+}
+
+void trace_writer_add_chunks(struct trace_writer *writer, const byte_vector *chunks)
+{
+    trace_writer_flush(writer);
+    vector_append(&writer->chunks, chunks->items, chunks->count);
+}
+
+uint64_t trace_writer_size(const struct trace_writer *writer)
+{
+    return writer->size + writer->chunks.count + writer->held_events / 2;
 }
 
 bool trace_writer_has_failed(const struct trace_writer *writer)

@@ -15,6 +15,11 @@ void trace_writer_add_calls(struct trace_writer *writer, struct call_batch batch
 void trace_writer_update_task(struct trace_writer *writer, uint32_t task);
 // Writes all that is held back.
 void trace_writer_flush(struct trace_writer *writer);
+// A writer with no descriptor makes only chunks of events, for another to write. The caller frees them.
+byte_vector trace_writer_take_chunks(struct trace_writer *writer);
+void trace_writer_add_chunks(struct trace_writer *writer, const byte_vector *chunks);
+// Of all that it has been given; a guess for what is held back.
+uint64_t trace_writer_size(const struct trace_writer *writer);
 // After the first failure nothing more is written.
 bool trace_writer_has_failed(const struct trace_writer *writer);
 // Marks the file as whole, and reports the first failure.
