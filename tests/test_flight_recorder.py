@@ -133,9 +133,15 @@ def test_header_compiles_cleanly_in_two_units(command):
 
 
 @pytest.mark.parametrize("options, cause", [
-    ("--ring 1K", "at least 256K"), ("--rotate 2", "needs --max-size"), ("-T main@snapshot", "--ring"),
-    ("--no-time -t 1ms", "--no-time"), ("--signal SIGKILL@finish", "can be caught"), ("-W memory", "cpu"),
-    ("-T main@read=pmu-cycle", "page-fault"), ("-p 1", "either"),
+    ("--ring 1K", "at least 256K"),
+    ("--rotate 2", "needs --max-size"),
+    ("--summary --ring 1M", "keeps no calls"),
+    ("-T main@snapshot", "--ring"),
+    ("--no-time -t 1ms", "--no-time"),
+    ("--signal SIGKILL@finish", "can be caught"),
+    ("-W memory", "cpu"),
+    ("-T main@read=pmu-cycle", "page-fault"),
+    ("-p 1", "either"),
 ])
 def test_bad_options(options, cause):
     assert cause in failure("record", *options.split(), "true")

@@ -44,6 +44,8 @@ static const char *find_conflict(const struct recorder_options *options, const s
 {
     if (options->ring && options->max_size)
         return "--ring and --max-size do not go together: the ring's size bounds each snapshot";
+    if ((options->ring || options->max_size) && options->watcher && options->watcher->take_calls)
+        return "--summary keeps no calls, so it does not go with --ring or --max-size";
     if (options->rotate && !options->max_size)
         return "--rotate needs --max-size, the size of each part";
     if ((rules->actions & ACTION_SNAPSHOT) && !options->ring)

@@ -1,0 +1,68 @@
+"""The flight recorder and --no-time beside two clock reads, and what attaching does to Redis."""
+import contextlib
+import statistics
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Iterator
+
+from bench.measure import CALLTRIE, output_of, row, table
+from bench.suite_trace import HERE, OURS, WORKLOADS, added, build, clean, cost_of, our_calls
+
+
+def run_costs(folder: Path) -> None:
+    output_of(["gcc", "-O2", HERE / "clock_reads.c", "-o", "clock_reads"], folder)
+    floor = statistics.median(float(output_of(["./clock_reads"], folder)) for _ in range(3))
+    for work in WORKLOADS:
+        program = [build(folder, work.name, work.compile)[0], *work.arguments]
+        base = cost_of(program, folder, 9)
+        cost_of([*OURS, *program], folder, 1)
+        calls = our_calls(folder)
+        table(f"{work.name}: time added to a call", "2 reads")
+        for options in "--ring 4M", "--no-time":
+            row(options, added(cost_of([*OURS, *options.split(), *program], folder, 5), base, calls)[0], floor, "ns")
+    long_run = [folder / "duktape", HERE / "calls.js", "600000"]
+    plain, traced = cost_of(long_run, folder, 5), cost_of([*OURS, "--no-time", "-C", "duk_create_heap", *long_run],
+                                                          folder, 5)
+    row(f"--no-time -C with one call in {plain.wall:.1f} s: slower by", 100 * (traced.wall / plain.wall - 1), None, "%")
+
+
+def throughput(folder: Path, socket: str) -> float:
+    text = output_of(["redis-benchmark", "-s", socket, "-t", "set", "-n", "500000", "-P", "32", "--csv"], folder)
+    return float(text.splitlines()[1].split(",")[1].strip('"'))
+
+
+@contextlib.contextmanager
+def redis(folder: Path, socket: str) -> Iterator[int]:
+    command = ["redis-server", "--port", "0", "--unixsocket", socket, "--unixsocketperm", "600", "--save", ""]
+    with subprocess.Popen(command, executable="redis-check-rdb", cwd=folder, stdout=subprocess.DEVNULL) as server:
+        try:
+            time.sleep(0.5)
+            yield server.pid
+        finally:
+            server.terminate()
+
+
+def run_redis(folder: Path) -> None:
+    """An untouched twin, timed in turns with it, takes out the machine's drift."""
+    with redis(folder, "traced") as pid, redis(folder, "twin"):
+        def share() -> float:
+            return statistics.median(throughput(folder, "traced") / throughput(folder, "twin") for _ in range(21))
+
+        before, stops = share(), []
+        for _ in range(5):
+            with ThreadPoolExecutor() as pool:
+                pool.submit(throughput, folder, "traced")
+                output_of([*OURS, "-p", str(pid), "--duration", "100ms"], folder)
+            stops.append(float(output_of([CALLTRIE, "info"], folder).split("longest stop")[1].split()[1]))
+        after = share()
+    table("attaching to Redis under load", "")
+    row("longest stop in five cycles", max(stops), None, "ms")
+    row("throughput afterwards, of that before", 100 * after / before, None, "%")
+
+
+def run(folder: Path) -> None:
+    run_costs(folder)
+    run_redis(folder)
+    clean(folder)
