@@ -32,7 +32,7 @@ def server(build, *arguments, compiler="gcc", **options):
 @contextlib.contextmanager
 def attached(process):
     original = code_of(process.pid)
-    with subprocess.Popen([CALLTRIE, "record", "-p", str(process.pid)], start_new_session=True) as recorder:
+    with subprocess.Popen([CALLTRIE, "record", "--no-event", "-p", str(process.pid)], start_new_session=True) as recorder:
         wait_until(lambda: "leaf" in calltrie("report", status=None).stdout)
         assert code_of(process.pid) != original
         yield recorder
@@ -44,25 +44,25 @@ def test_whole_paths_and_the_code_is_put_back(build, compiler):
     with server(build, "scael", compiler=compiler) as process:
         original = code_of(process.pid)
         for options in ["-C", "leaf"], ["-F", "serve", "-D", "3", "--no-libcall"], ["-C", "leaf", "--no-time"]:
-            assert calltrie("record", "-p", process.pid, "--duration", "50ms", *options).stderr == ""
+            assert calltrie("record", "--no-event", "-p", process.pid, "--duration", "50ms", *options).stderr == ""
             assert replay().startswith(("serve<(handle(leaf", "serve<(handle handle(leaf)", "serve<(handle<(leaf"))
             assert code_of(process.pid) == original
 
 
 def test_live(build):
     with server(build, "s") as process:
-        assert "|     leaf();" in calltrie("-p", process.pid, "--duration", "0.05").stdout
+        assert "|     leaf();" in calltrie("--no-event", "-p", process.pid, "--duration", "0.05").stdout
 
 
 def test_busy_threads_survive_many_cycles(build):
     with server(build, "sccaael") as process:
         for _ in range(CYCLES // 5):
-            calltrie("record", "-p", process.pid, "--duration", "1ms")
+            calltrie("record", "--no-event", "-p", process.pid, "--duration", "1ms")
 
 
 def test_only_thread_is_mostly_in_malloc(build):
     with server(build, "e", "allocating") as process:
-        calltrie("record", "-p", process.pid, "--duration", "50ms")
+        calltrie("record", "--no-event", "-p", process.pid, "--duration", "50ms")
         assert counts()["malloc"] and process.poll() is None
 
 
@@ -90,7 +90,7 @@ def test_child_is_traced_and_put_back_too(build):
 
 def test_end_of_the_process_ends_the_recording(build):
     with server(build, "s", "allocating") as process:
-        with subprocess.Popen([CALLTRIE, "record", "-p", str(process.pid), "-F", "handle"]) as recorder:
+        with subprocess.Popen([CALLTRIE, "record", "--no-event", "-p", str(process.pid), "-F", "handle"]) as recorder:
             wait_until(lambda: "leaf" in calltrie("report", status=None).stdout)
             process.kill()
             assert recorder.wait(60) == 0
@@ -119,10 +119,10 @@ def test_other_users(build):
 
 def survives_cycles(pid, function):
     original = code_of(pid)
-    calltrie("record", "-p", pid, "--duration", "100ms")
+    calltrie("record", "--no-event", "-p", pid, "--duration", "100ms")
     size = address_space_of(pid)
     for duration in ["2ms"] * (CYCLES - 2) + ["100ms"]:
-        calltrie("record", "-p", pid, "--duration", duration)
+        calltrie("record", "--no-event", "-p", pid, "--duration", duration)
     assert counts()[function] and code_of(pid) == original
     assert address_space_of(pid) <= size + (128 << 10)  # thunks for call sites that the first cycle did not reach
 

@@ -37,7 +37,7 @@ def check(program, scenario, expected, *options):
     assert replay(*hidden).replace("own::", "") == expected
     assert "inferred" not in calltrie("replay", *hidden).stdout
     for narrow in (["-D", "3"], ["-F", "middle$|resume$"], ["-N", "middle$|yield$"], ["-C", "after$|many$"]):
-        calltrie("record", "-o", "narrow", *options, *narrow, program, scenario)
+        calltrie("record", "--no-event", "-o", "narrow", *options, *narrow, program, scenario)
         assert replay("narrow") == replay(*narrow), narrow
 
 

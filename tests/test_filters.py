@@ -56,7 +56,7 @@ def test_filter(program, options):
     assert replay("narrow") == replay(*options.split())
     if "trace_off" not in options:
         assert replay("narrow") == CASES[options]
-    assert " | ".join(shapes(calltrie(*options.split(), program).stdout)) == replay("narrow")
+    assert " | ".join(shapes(calltrie("--no-event", *options.split(), program).stdout)) == replay("narrow")
 
 
 def test_tracing_is_switched_off_and_on(program):
@@ -83,7 +83,7 @@ def test_recording_with_a_filter_equals_replaying_with_it(program, seed):
     record([program])
     for _ in range(25):
         options = random_options(chance)
-        calltrie("record", "-o", "narrow", *options, program)
+        calltrie("record", "--no-event", "-o", "narrow", *options, program)
         assert lines("narrow") == lines(*options), options
 
 

@@ -37,6 +37,11 @@ def test_tasks_come_in_the_order_of_their_times(service):
     assert len(times) > 2400 * 20 and sum(b < a for a, b in zip(times, times[1:])) <= 2
 
 
+def test_run_with_no_time(service):
+    output = calltrie("--no-time", "--record", service, input="request 2\nnap 300\n").stdout
+    assert shapes(output) == shapes(calltrie("replay").stdout) and " us " not in output
+
+
 def test_filters_apply(service):
     with serving("-C", "nap", "--no-event", service) as live:
         live.do("request 5")

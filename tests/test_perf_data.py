@@ -299,7 +299,7 @@ def test_columns_and_output_file(data):
 
 
 def test_children_of_a_trace(build):
-    calltrie("record", "--no-libcall", build("split.c", "-O2", "-g"), "100")
+    calltrie("record", "--no-event", "--no-libcall", build("split.c", "-O2", "-g"), "100")
     found = {row["Symbol"]: row for row in rows("--children")}
     total = {name: int(row["AccEventCount"]) for name, row in found.items()}
     assert found["recurse"]["Calls"] == "21" and found["burn"]["Calls"] == "3"
@@ -314,7 +314,7 @@ def test_children_of_a_deep_trace():
     Path("deep.c").write_text("int even(int n); int odd(int n) { return n ? even(n - 1) : 0; }"
                               "int even(int n) { return n ? odd(n - 1) : 0; } int main() { return even(150000); }")
     run("gcc", "-o", "deep", "deep.c")
-    calltrie("record", "./deep")
+    calltrie("record", "--no-event", "./deep")
     found = {row["Symbol"]: row for row in rows("--children", timeout=20)}
     assert (found["even"]["Calls"], found["odd"]["Calls"]) == ("75001", "75000")
     assert int(found["even"]["AccEventCount"]) == sum(int(found[name]["SelfEventCount"]) for name in ("even", "odd"))

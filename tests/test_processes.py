@@ -59,14 +59,14 @@ def test_thread_names_and_tid_filter(program):
 @pytest.mark.parametrize("scenario, status", [("crashes", -signal.SIGSEGV), ("is_killed", -signal.SIGKILL),
                                               ("exits", 7)])
 def test_all_calls_and_the_last_stack_outlive_the_program(program, scenario, status):
-    calltrie("record", "--no-libcall", program, scenario, status=status)
+    calltrie("record", "--no-event", "--no-libcall", program, scenario, status=status)
     assert counts()["leaf"] == 50000
     assert replay("-H", "leaf") == f"main<({scenario}<(busy die<))"
     assert calltrie("replay").stdout.split()[-6:] == ["[2]", "die", "[1]", scenario, "[0]", "main"]
 
 
 def start_waiting(program):
-    recorder = subprocess.Popen([CALLTRIE, "record", program, "waits"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+    recorder = subprocess.Popen([CALLTRIE, "record", "--no-event", program, "waits"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                 text=True)
     return recorder, int(recorder.stdout.readline())
 
@@ -96,21 +96,21 @@ def test_full_disk_leaves_the_program_running_and_the_file_readable(program):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (300000, 300000))
 
-    done = calltrie("record", program, "busy_threads", status=1, preexec_fn=limit)
+    done = calltrie("record", "--no-event", program, "busy_threads", status=1, preexec_fn=limit)
     assert done.stdout == "done\n" and "calltrie.data: cannot write" in done.stderr
     assert 0 < counts()["leaf"] < 6400000
 
 
 def test_recording_is_private_and_the_earlier_one_is_kept(program, build):
     record([build("tree.c", "-O2")])
-    calltrie("record", program, "replaced", umask=0)
+    calltrie("record", "--no-event", program, "replaced", umask=0)
     assert stat.S_IMODE(os.stat("calltrie.data").st_mode) == 0o600
     assert "nap" in counts("calltrie.data.old") and "replaced" in counts()
 
 
 def test_mistakes_are_found_before_the_earlier_recording_is_touched(program):
     record([program, "replaced"])
-    assert calltrie("record", "no-such-program",
+    assert calltrie("record", "--no-event", "no-such-program",
                     status=127).stderr == "calltrie: no-such-program: no such program on PATH\n"
     assert "not a regular expression" in failure("record", "-F", "(", program)
     assert "is the program" in failure("record", "-o", program, program)

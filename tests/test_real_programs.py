@@ -44,8 +44,8 @@ def test_program(command, function, options):
 def test_git():
     run("git", "init", "-q")
     Path("file").write_text("text\n")
-    calltrie("record", "git", "add", "file")
-    calltrie("record", "git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-qm", "One")
+    calltrie("record", "--no-event", "git", "add", "file")
+    calltrie("record", "--no-event", "git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-qm", "One")
     assert "+text" in record(["git", "log", "-p"]).stdout
     assert counts()["inflate"]
 
@@ -81,7 +81,7 @@ def test_counts_equal_gcovs():
     flags = ["-O0", "-I/usr/share/duktape", "/usr/share/duktape/duktape.c", ROOT / "bench/duktape_main.c", "-lm"]
     run("gcc", "--coverage", "-o", "counted", *flags)
     Path("script.js").write_text((ROOT / "bench/calls.js").read_text())
-    calltrie("record", "--no-libcall", "./counted", "script.js", "2000")
+    calltrie("record", "--no-event", "--no-libcall", "./counted", "script.js", "2000")
     gcov = json.loads(run("gcov", "--json-format", "--stdout", "counted-duktape.gcda").stdout)
     expected = {
         function["name"]: function["execution_count"]

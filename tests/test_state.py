@@ -62,7 +62,7 @@ def test_gdb_unwinds_a_traced_program_and_its_core(build):
     program = build("processes.c", "-O2", "-g")
     gdb = ["gdb", "-batch", "-nx", "-iex", "set debuginfod enabled off", "-ex", "set print frame-arguments presence"]
     live = run(*gdb, "-ex", "set follow-fork-mode child", "-ex", "run", "-ex", "bt", "-ex", "gcore core", "-ex", "kill",
-               "--args", CALLTRIE, "record", program, "crashes", env=os.environ | {
+               "--args", CALLTRIE, "record", "--no-event", program, "crashes", env=os.environ | {
                    "ASAN_OPTIONS": "detect_leaks=0"
                }).stdout
     core = run(*gdb, "-ex", "bt", program, "core").stdout

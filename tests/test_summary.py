@@ -84,6 +84,12 @@ def test_percentiles_are_within_one_percent(service):
             assert row[f"p{percent}"] == pytest.approx(durations[len(durations) * percent // 100], rel=0.01)
 
 
+def test_summary_with_no_time_counts(both, service):
+    record([service], "--summary", "--no-time", input=ORDERS)
+    assert counts() == counts("events") and " us " not in calltrie("report").stdout
+    assert "does not go with" in failure("record", "--summary", "--ring", "1M", service)
+
+
 def test_histogram_has_every_call(both):
     assert f"Calls of leaf: {counts()['leaf']}\n" in calltrie("account", "--histogram", "leaf").stdout
 

@@ -1,6 +1,7 @@
 """The table of top, on a pipe and in a terminal."""
 import os
 import re
+import subprocess
 
 import pytest
 
@@ -55,6 +56,19 @@ def test_samples_show_time_on_the_processor(service):
     assert next(iter(whole)) == "spin" and 0.2 < whole["spin"][1] < 0.6 and any("spin" in part for part in parts)
     assert whole["main"][2] >= whole["spin"][2] and whole.get("nap", [0] * 4)[2] < 0.05
     assert os.listdir() == [] and "/dev/null" not in done.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--sample"]])
+def test_running_process(service, options):
+    with subprocess.Popen([service], stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(b"spin 10\nnap 10\n" * 100)
+        process.stderr.readline()
+        done = calltrie("top", "-p", process.pid, "--duration=0.5", "--interval=0.1", *options)
+        assert process.poll() is None
+        process.kill()
+    *parts, whole = tables(done.stdout)
+    assert parts and whole["spin"][1] > 0.02 and whole["main"][2] >= whole["spin"][2]
+    assert options or whole["linux:schedule"][3] >= 2
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer holds freed memory back")

@@ -94,7 +94,7 @@ def test_info(program):
 
 
 def test_live_can_keep_the_recording_and_report(program):
-    text = calltrie("--record", "--report", "-C", "release", program).stdout
+    text = calltrie("--record", "--no-event", "--report", "-C", "release", program).stdout
     assert text.index("Total time") < text.index("release();")
     assert lines()[2] == "release();"
 

@@ -5,6 +5,7 @@ import re
 
 from harness import calltrie, run
 
+STEADY = ["--no-event"]  # context switches differ from run to run
 COMPILERS = ["gcc", "clang"]
 LINE = re.compile(r"[^[]*\[ *(\d+)\] \| ( *)(.*)")
 
@@ -45,7 +46,7 @@ def record(command, *options, **keywords):
     """Records `command`, and checks that it does what it does untraced."""
     plain = run(*command, status=None, **keywords)
     assert plain.returncode not in (98, 99), plain.stdout
-    traced = calltrie("record", *options, *command, status=plain.returncode, **keywords)
+    traced = calltrie("record", *STEADY, *options, *command, status=plain.returncode, **keywords)
     assert traced.stdout == plain.stdout
     return traced
 

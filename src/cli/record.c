@@ -86,6 +86,8 @@ static struct error *run(void *context, char **operands, int *status)
     SCOPED(descriptor) int descriptor = -1;
     SCOPED(summarizer) struct summarizer summarizer;
     summarizer_init(&summarizer);
+    if (settings->summarizes && (settings->recorder.ring || settings->recorder.max_size))
+        return error_new("--summary keeps no calls, so it does not go with --ring or --max-size");
     settings->recorder.watcher = settings->summarizes ? &summarizer.watcher : NULL;
     TRY(record_prepare(settings, operands, path, status, &recorder));
     TRY(file_create_recording(path, &descriptor));

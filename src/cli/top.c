@@ -124,8 +124,8 @@ static struct error *trace(struct top *top, struct settings *settings, char **op
 {
     if (settings->frequency)
         return error_new("--freq goes with --sample");
-    if (settings->record.filter.weights.count)
-        return error_new("--weight: top shows times; 'calltrie live' and 'calltrie report' show weights");
+    if (settings->record.filter.weights.count || settings->record.recorder.planner.selection.no_time)
+        return error_new("top shows times, so it does not go with --weight or --no-time");
     top->watcher = (struct watcher){take_calls, catch_up_with_calls};
     settings->record.recorder.watcher = &top->watcher;
     SCOPED(recorder) struct recorder *recorder = NULL;
@@ -156,13 +156,30 @@ static bool has_tracing_options(const struct record_settings *settings)
     return memcmp((const uint8_t *)settings, none, sizeof(none)) != 0;
 }
 
+// Takes out of the settings those that a sampler has too.
+static struct error *take_sampler_options(struct settings *settings, struct sampler_options *out, int32_t *pid)
+{
+    const char *process = MOVE(settings->record.recorder.pid), *duration = MOVE(settings->record.recorder.duration);
+    uint64_t number = 0;
+    if (!process == !out->program)
+        return error_new("name either a program to sample, or a process with -p");
+    if (process)
+        TRY(text_to_number("-p", process, 1, INT32_MAX, &number));
+    *pid = (int32_t)number;
+    out->pids = (pid_vector){pid, process != NULL};
+    if (duration)
+        TRY(text_to_nanoseconds("--duration", duration, SECOND, &out->duration));
+    if (duration && !out->duration)
+        return error_new("--duration: it must be more than zero");
+    if (settings->frequency)
+        TRY(text_to_number("--freq", settings->frequency, 1, UINT32_MAX, &out->frequency));
+    if (has_tracing_options(&settings->record))
+        return error_new("--sample takes no filters or options of tracing; 'calltrie report' filters samples");
+    return NULL;
+}
+
 static struct error *sample(struct top *top, struct settings *settings, char **operands, int *status)
 {
-    if (has_tracing_options(&settings->record))
-        return error_new(
-            "--sample takes no filters or options of tracing; 'calltrie sample' and 'calltrie report' filter samples");
-    if (!*operands)
-        return error_new("name a program to sample");
     SCOPED(descriptor) int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (nowhere < 0)
         return error_system("/dev/null");
@@ -171,8 +188,8 @@ static struct error *sample(struct top *top, struct settings *settings, char **o
                                       .events = {(const char *[]){"cpu-clock"}, 1},
                                       .program = *operands ? operands : NULL,
                                       .tap = &top->tap};
-    if (settings->frequency)
-        TRY(text_to_number("--freq", settings->frequency, 1, UINT32_MAX, &options.frequency));
+    int32_t pid = 0;
+    TRY(take_sampler_options(settings, &options, &pid));
     top->tap = (struct sample_tap){catch_up_with_samples, top->demangling, {SAMPLE_CHAIN, take_samples, top}};
     TRY(sampler_run(&options, &user_notices, status, NULL));
     return show_whole_run(top);
@@ -200,7 +217,10 @@ static struct error *parse(const struct settings *settings, struct top *top)
 static struct error *run(void *context, char **operands, int *status)
 {
     struct settings *settings = context;
-    SCOPED(top) struct top top = {.interval = SECOND, .subject = text_printable(*operands ? basename(*operands) : "")};
+    const char *pid = settings->record.recorder.pid;
+    SCOPED(memory)
+    char *subject = *operands ? memory_format("%s", basename(*operands)) : memory_format("process %s", pid ? pid : "");
+    SCOPED(top) struct top top = {.interval = SECOND, .subject = text_printable(subject)};
     TRY(parse(settings, &top));
     return (settings->samples ? sample : trace)(&top, settings, operands, status);
 }
@@ -208,7 +228,7 @@ static struct error *run(void *context, char **operands, int *status)
 const struct command top_command = {
     .name = "top",
     .operands = "PROGRAM [ARGUMENT...]",
-    .summary = "Run a program, and show a table of its busiest functions that updates itself.",
+    .summary = "Show a table of the busiest functions of a program or process, which updates itself.",
     .uses = {{&top_group, 0},
              {&tracing_group, TOP(record)},
              {&filter_group, TOP(record.filter)},

@@ -18,6 +18,7 @@ static struct error *open_view(struct viewer *self)
     self->out->descriptor = STDOUT_FILENO;
     TRY(pager_parse_color(self->color, &self->out->color));
     TRY(trace_follow(&self->file, &self->recording));
+    TRY(trace_follow_until(self->recording, 0)); // which tells its unit
     // The recorder has applied the filters.
     TRY(query_create(self->recording, &(struct filter_options){0}, &user_notices, &self->query));
     return replay_create(self->query, self->options, &self->replay);

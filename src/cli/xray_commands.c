@@ -40,6 +40,7 @@ static void follow_llvm(struct analysis_settings *settings)
 static struct error *open_calls(struct analysis *analysis, struct analysis_settings *settings, char **operands)
 {
     follow_llvm(settings);
+    settings->filter.no_sched = true; // these tables are of calls, and a switch would make a leaf an inner one
     TRY(analysis_open(analysis, settings, operands));
     if (analysis->recording->catalog.functions.count)
         return NULL;
@@ -169,6 +170,7 @@ static struct error *run_convert(void *context, char **operands, int *status)
         return error_new("the raw format is not for a terminal; give -o FILE, or -f yaml");
     follow_llvm(&settings->analysis);
     settings->analysis.wants_cpus = format != CONVERT_TRACE_EVENT;
+    settings->analysis.filter.no_sched |= format != CONVERT_TRACE_EVENT;
     settings->analysis.writes_recording = true;
     SCOPED(analysis) struct analysis analysis = {0};
     TRY(analysis_open(&analysis, &settings->analysis, operands));

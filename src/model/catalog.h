@@ -32,6 +32,9 @@ enum omission {
 
 const char *omission_text(enum omission omission);
 
+// What a function stands for that is no code, but time off the processor. The numbers are part of the file format.
+enum off_cpu { OFF_CPU_NOT, OFF_CPU_WAITING, OFF_CPU_PREEMPTED, OFF_CPU_COUNT };
+
 // Its strings are never NULL, and belong to the catalog.
 struct function {
     const char *symbol;
@@ -45,6 +48,7 @@ struct function {
     uint8_t argument_count;
     bool has_result;
     bool is_library_call; // stands for the calls that its module makes to a function elsewhere
+    uint8_t off_cpu;      // enum off_cpu
     uint8_t omission;     // enum omission
     const char *name;     // NULL until catalog_name() is asked
 };

@@ -9,7 +9,7 @@ struct filter_options {
     string_vector filters, notraces, callers, throughs, hides, triggers, locations, weights, tids;
     string_vector arguments, results; // of a recording only
     const char *depth, *time, *size, *match, *range, *trace;
-    bool no_libcall, starts_off;
+    bool no_libcall, starts_off, no_event, no_sched, no_sched_preempt;
 };
 
 // One end of -r.
@@ -45,6 +45,8 @@ struct rules {
     struct moment from, until;
     uint64_t frequency; // if not zero, all its times are in ticks, of which this many make a second
     bool no_libcall, starts_off;
+    bool hides_off_cpu[OFF_CPU_COUNT];
+    bool has_off_cpu_to_hide; // never while recording, which makes none that it would hide
 
     VECTOR(struct function_rule) functions;
     VECTOR(const struct trigger *) conditionals; // lists that end in NULL

@@ -15,6 +15,7 @@ struct walk {
     struct catalog *catalog;
     bool wants_durations;
     struct interner names;      // the ids are rows
+    VECTOR(uint32_t) idle_rows; // that stand for time off the processor
     uint32_t *row_of;           // by function, plus one
     VECTOR(struct frame) stack; // the first frame stands for the task
 };
@@ -22,6 +23,8 @@ struct walk {
 static uint32_t add_row(struct walk *walk, function_id function)
 {
     uint32_t row = interner_add(&walk->names, catalog_name(walk->catalog, function));
+    if (row == walk->tally->rows.count && catalog_function(walk->catalog, function)->off_cpu)
+        vector_push(&walk->idle_rows, row);
     if (row == walk->tally->rows.count)
         vector_push(&walk->tally->rows, (struct tally_row){.function = function});
     walk->row_of[function] = row + 1;
@@ -102,13 +105,23 @@ static inline __attribute__((always_inline)) void walk_batch(struct walk *walk, 
     walk->stack.items->callees = 0;
 }
 
+static uint64_t idle_so_far(const struct walk *walk)
+{
+    uint64_t time = 0;
+    vector_each (row, &walk->idle_rows)
+        time += walk->tally->rows.items[*row].self;
+    return time;
+}
+
 static void consume(void *context, struct call_batch batch)
 {
     struct walk *walk = context;
+    uint64_t idle = idle_so_far(walk);
     if (walk->wants_durations)
         walk_batch(walk, batch, true);
     else
         walk_batch(walk, batch, false);
+    walk->tally->tasks[batch.task].idle += idle_so_far(walk) - idle;
 }
 
 struct error *tally_init(struct tally *tally, struct query *query, const struct tally_options *options)
@@ -130,6 +143,7 @@ struct error *tally_init(struct tally *tally, struct query *query, const struct 
     } while (!error && tally->quantiles && quantiles_need_pass(tally->quantiles));
     interner_fini(&walk.names);
     vector_fini(&walk.stack);
+    vector_fini(&walk.idle_rows);
     free(walk.row_of);
     return error;
 }

@@ -17,6 +17,7 @@ struct tally_row {
 
 struct tally_task {
     uint64_t calls, total;
+    uint64_t idle; // the part of the total that it was off the processor
 };
 
 struct tally_options {

@@ -71,7 +71,7 @@ void rings_enable(const struct rings *rings, bool enabled)
         ioctl(*descriptor, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void rings_drain(struct rings *rings, struct sample_sink *sink)
+void rings_give(struct rings *rings, void (*take)(void *context, const uint8_t *record), void *context)
 {
     uint8_t whole[UINT16_MAX];
     vector_each (ring, &rings->list) {
@@ -82,9 +82,19 @@ void rings_drain(struct rings *rings, struct sample_sink *sink)
             size_t at = tail & (rings->size - 1), size = perf_record_at(data + at).size, room = rings->size - at;
             if (size > room)
                 memcpy(mempcpy(whole, data + at, room), data, size - room);
-            sample_sink_add(sink, size > room ? whole : data + at);
+            take(context, size > room ? whole : data + at);
             tail += size;
             __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
         }
     }
+}
+
+static void add_to_sink(void *sink, const uint8_t *record)
+{
+    sample_sink_add(sink, record);
+}
+
+void rings_drain(struct rings *rings, struct sample_sink *sink)
+{
+    rings_give(rings, add_to_sink, sink);
 }

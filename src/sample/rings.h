@@ -26,4 +26,6 @@ bool rings_open(struct rings *rings, const struct perf_events *events, const pid
 void rings_fini(struct rings *rings);
 
 void rings_enable(const struct rings *rings, bool enabled);
+// A record is valid during its call.
+void rings_give(struct rings *rings, void (*take)(void *context, const uint8_t *record), void *context);
 void rings_drain(struct rings *rings, struct sample_sink *sink);

@@ -40,6 +40,7 @@ uint64_t trace_clock_update(struct trace_clock *clock)
     struct clock_reading now = read_both(clock);
     clock->anchor =
         (struct clock_reading){now.ticks, clock->rate ? trace_clock_time(clock, now.ticks) : now.nanoseconds};
+    clock->skew = clock->anchor.nanoseconds - now.nanoseconds;
     clock->rate = (int64_t)(((__uint128_t)(now.nanoseconds - clock->first.nanoseconds) << 48) /
                             MAX(now.ticks - clock->first.ticks, 1));
     return clock->anchor.nanoseconds;

@@ -11,7 +11,8 @@ struct clock_reading {
 struct trace_clock {
     bool uses_cycle_counter;
     struct clock_reading first, anchor;
-    int64_t rate; // nanoseconds a tick, times 2^48
+    uint64_t skew; // what to add to a reading of the monotonic clock, to compare it with these times
+    int64_t rate;  // nanoseconds a tick, times 2^48
 };
 
 void trace_clock_init(struct trace_clock *clock);

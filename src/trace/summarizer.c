@@ -20,7 +20,8 @@ static void write_calls(void *writer, struct call_batch batch)
 static struct recording describe(const struct summarizer *self)
 {
     const struct recording *whole = self->recording;
-    struct recording view = {.path = whole->path, .catalog = whole->catalog, .facts = whole->facts, .is_summary = true};
+    struct recording view = {
+        .path = whole->path, .catalog = whole->catalog, .facts = whole->facts, .unit = whole->unit, .is_summary = true};
     vector_append(&view.warnings, whole->warnings.items, whole->warnings.count);
     if (summary_has_overflowed(self->summary))
         vector_push(&view.warnings, "there were over a million call paths: calls on later ones are counted "
@@ -74,7 +75,7 @@ static void catch_up(struct watcher *watcher, struct recording *recording, uint6
         return;
     uint64_t before = monotonic_now();
     // The earlier file stays if this fails, and the last writing reports what is still wrong.
-    error_destroy(replace_file(self, time, false));
+    error_destroy(replace_file(self, recording->unit == UNIT_NANOSECONDS ? time : 0, false));
     uint64_t after = monotonic_now(), wait = MIN(MAX((after - self->start) / 10, least_wait), most_wait);
     self->due = after + MAX(wait, (after - before) * WAIT_PER_WRITING);
 }

@@ -44,6 +44,7 @@ void threads_fini(struct threads *threads)
     vector_fini(&threads->forks);
     vector_fini(&threads->execs);
     call_buffer_fini(&threads->calls);
+    switches_destroy(threads->switches);
     stack_walker_fini(&threads->walker);
     vector_fini(&threads->levels);
     vector_fini(&threads->frames);
@@ -69,7 +70,8 @@ static void pass_calls_on(struct threads *threads, struct followed *thread)
         thread->task.start = threads->calls.events.items->time;
         thread->task_index = sink_add_task(threads->sink, thread->task);
     }
-    sink_add_calls(threads->sink, call_buffer_batch(&threads->calls, thread->task_index));
+    switches_add_calls(threads->switches, threads->sink, thread->is_foreign ? 0 : thread->task.tid, &threads->calls,
+                       thread->task_index);
     call_buffer_clear(&threads->calls);
 }
 
@@ -391,6 +393,8 @@ bool threads_read(struct threads *threads)
     bool has_new_processes = threads->arrived.count;
     bool is_all = take_turns(threads, horizon);
     start_arrived(threads, true, horizon);
+    if (is_all && !has_new_processes)
+        switches_settle(threads->switches, horizon);
     if (!has_new_processes)
         sink_settle(threads->sink, horizon);
     return is_all && !has_new_processes;

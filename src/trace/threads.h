@@ -4,7 +4,7 @@
 
 #include "trace/attachment.h"
 #include "trace/launcher.h"
-#include "trace/sink.h"
+#include "trace/switches.h"
 #include "trace/tracker.h"
 
 struct exec_in_flight {
@@ -30,7 +30,8 @@ struct threads {
     struct stack_walker walker;
     level_vector levels;
     frame_vector frames;
-    uint64_t first_seen_at; // zero until a thread has been
+    uint64_t first_seen_at;    // zero until a thread has been
+    struct switches *switches; // may be NULL
 };
 
 void threads_fini(struct threads *threads);

@@ -65,7 +65,8 @@ static const struct label *make_label(struct replay *replay, function_id functio
     label->length = (uint32_t)strlen(label->text) - BLOCK;
     const char *last = strrchr(name, ')');
     label->has_parentheses = !*library && last && !strpbrk(last, ":>") && !strstr(name, "operator(cast)");
-    label->is_quick = replay->may_be_quick && label->length <= QUICK_NAME_LIMIT;
+    label->is_quick = replay->may_be_quick && label->length <= QUICK_NAME_LIMIT &&
+                      !catalog_function(replay->catalog, function)->off_cpu;
     return label;
 }
 
@@ -189,6 +190,16 @@ struct part {
     struct cursor notes;
 };
 
+// As uftrace words it.
+static void print_switch(struct replay *replay, function_id function, bool has_entry, bool has_exit)
+{
+    bool is_preempted = has_entry && catalog_function(replay->catalog, function)->off_cpu == OFF_CPU_PREEMPTED;
+    const char *word = !has_entry ? "sched-in" : has_exit ? "schedule" : "sched-out";
+    struct output *out = replay->out;
+    output_format(out, "%s/* linux:%s%s */%s\n", out->color ? color_code(COLOR_GREEN) : "", word,
+                  is_preempted ? " (pre-empted)" : "", out->color ? COLOR_RESET : "");
+}
+
 static void print_line(struct replay *replay, const struct frame *frame, struct part entry, struct part exit)
 {
     struct lane *lane = &replay->lanes.items[replay->task];
@@ -209,6 +220,10 @@ static void print_line(struct replay *replay, const struct frame *frame, struct 
     output_repeat(out, ' ', 2 * (MIN(lane->indent, INDENT_LIMIT) + MIN(depth, INDENT_LIMIT)));
     if (depth > INDENT_LIMIT)
         output_format(out, "[%zu] ", depth);
+    if (catalog_function(replay->catalog, frame->function)->off_cpu) {
+        print_switch(replay, frame->function, entry.event, exit.event);
+        return;
+    }
     if (entry.event)
         print_call(replay, frame, entry.notes);
     output_text(out, !entry.event ? "}" : exit.event ? "" : " {");
@@ -296,7 +311,7 @@ static void leave(struct replay *replay, struct lane *lane, const struct call_ev
     const struct frame *frame = vector_last(&lane->stack);
     if (is_shown)
         print_line(replay, frame, take_waiting(replay), (struct part){event, notes_of(notes, event->note)});
-    if (event->code == CALL_UNFINISHED)
+    if (event->code == CALL_UNFINISHED && !catalog_function(replay->catalog, frame->function)->off_cpu)
         vector_push(&lane->unfinished, frame->function);
     lane->stack.count--;
 }

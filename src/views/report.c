@@ -113,12 +113,12 @@ static void list_tasks(const struct tally *tally, struct recording *recording, l
     vector_each (task, &recording->tasks) {
         const struct tally_task *own = &tally->tasks[task - recording->tasks.items];
         if (own->calls || own->total)
-            vector_push(
-                lines,
-                (struct line){
-                    {[TOTAL] = own->total, [SELF] = own->total, [TID] = (uint32_t)task->tid, [CALLS] = own->calls},
-                    string_pool_take(&recording->pool, text_printable(task->name)),
-                    NULL});
+            vector_push(lines, (struct line){{[TOTAL] = own->total,
+                                              [SELF] = own->total - own->idle,
+                                              [TID] = (uint32_t)task->tid,
+                                              [CALLS] = own->calls},
+                                             string_pool_take(&recording->pool, text_printable(task->name)),
+                                             NULL});
     }
 }
 

@@ -92,8 +92,9 @@ static void read_module(struct cursor *in, struct recording *recording)
 static void write_function(byte_vector *out, const struct catalog *catalog, const struct function *function)
 {
     size_t start = begin_record(out, TAG_FUNCTION);
-    unsigned flags =
-        (function->is_library_call ? FUNCTION_IS_LIBRARY_CALL : 0U) | (function->has_result ? FUNCTION_HAS_RESULT : 0U);
+    unsigned flags = (function->is_library_call ? FUNCTION_IS_LIBRARY_CALL : 0U) |
+                     (function->has_result ? FUNCTION_HAS_RESULT : 0U) |
+                     (unsigned)function->off_cpu << FUNCTION_OFF_CPU_SHIFT;
     PUT_NUMBERS(out, flags, function->omission, function->module, function->address, function->size, function->line,
                 function->column, function->argument_count);
     bytes_put_string(out, function->symbol);
@@ -125,6 +126,7 @@ static void read_function(struct cursor *in, struct recording *recording)
     struct catalog *catalog = &recording->catalog;
     uint64_t flags = cursor_varint(in);
     struct function function = {.is_library_call = flags & FUNCTION_IS_LIBRARY_CALL};
+    function.off_cpu = (flags >> FUNCTION_OFF_CPU_SHIFT & FUNCTION_OFF_CPU_MASK) % OFF_CPU_COUNT;
     function.omission = (uint8_t)read_up_to(in, OMISSION_COUNT - 1);
     function.module = read_up_to(in, UINT32_MAX);
     function.address = cursor_varint(in);
@@ -150,6 +152,7 @@ void records_write_task(byte_vector *out, const struct recording *recording, uin
     size_t start = begin_record(out, TAG_TASK);
     PUT_NUMBERS(out, task, (uint32_t)own->pid, (uint32_t)own->tid, (uint32_t)own->parent_pid, own->start, own->end);
     bytes_put_string(out, own->name);
+    PUT_NUMBERS(out, own->idle);
     end_record(out, start);
 }
 
@@ -164,6 +167,8 @@ static void read_task(struct cursor *in, struct recording *recording)
     task->start = cursor_varint(in);
     task->end = cursor_varint(in);
     task->name = string_pool_add(&recording->pool, cursor_string(in));
+    uint64_t idle = cursor_left(in) ? cursor_varint(in) : 0;
+    task->idle = MIN(idle, task->end - task->start);
 }
 
 static void read_summary(struct cursor *in, struct recording *recording)
