@@ -88,3 +88,17 @@ def test_checks_come_before_the_run(build, tmp_path):
         done = calltrie("pgo", *words, "1", status=1)
         assert message in done.stderr and done.stdout == ""
     assert "-p PID" in failure("pgo")
+
+
+def test_callee_in_another_file_keeps_its_counts(tmp_path):
+    (tmp_path / "callee.c").write_text("int next(int n) { return n & 1 ? 3 * n + 1 : n / 2; }")
+    (tmp_path / "caller.c").write_text("""
+        int next(int);
+        __attribute__((noinline)) int steps(int n) { int count = 0; for (; n != 1; count++) n = next(n); return count; }
+        int main(void) { int sum = 0; for (int n = 0; n < 500000; n++) sum += steps(n % 1000 + 1); return !sum; }""")
+    run("clang-19", "-O2", "-g", PROBES, "-o", "prog", "caller.c", "callee.c")
+    calltrie("pgo", "--format=text", "--keep", "kept", "./prog")
+    usual = calltrie("profgen", "--binary=prog", "kept", "--format=text", "-o", "-").stdout
+    ours = (tmp_path / "prog.prof").read_text()
+    assert ": next:" in usual and ": next:" in ours
+    assert "\nnext:" not in usual and "\nnext:" in ours

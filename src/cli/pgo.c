@@ -100,9 +100,7 @@ static struct error *prepare(const struct settings *settings, const char *binary
     if (settings->format)
         TRY(profile_format_parse("--format", settings->format, &options.format));
     options.unwinder.ignores_stacks = options.format == PROFILE_BINARY;
-    // A compiler that sees one file at a time cannot inline from another, and must find such a callee's counts under
-    // the callee's own name.
-    options.copies_to_top_level = true;
+    options.copies_across_units = true;
     TRY(profgen_create(&options, &silence, out));
     if (options.format == PROFILE_BINARY && (*out)->subject->has_probes)
         return error_new("--format: binary cannot hold a profile with probes; choose extbinary or text");

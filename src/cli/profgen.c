@@ -86,6 +86,7 @@ static const struct option_group contexts_group = {
          "write contexts as inlined functions (on; =0 for off)"},
         {"generate-merged-base-profiles", 0, OPTION_FLAG, OF(copies_to_top_level), NULL,
          "and add each to its function's own profile"},
+        {"without-lto", 0, OPTION_FLAG, OF(copies_across_units), NULL, "do that for callees in other source files"},
         {"infer-missing-frames", 0, OPTION_FLAG, OF(generator.infers_tail_calls), NULL,
          "put back the frames of tail calls (on; =0 for off)"},
         {"max-search-depth", 0, OPTION_NUMBER, OF(generator.tail_call_depth), "N", "at most N in a row"},

@@ -126,6 +126,15 @@ static uint64_t threshold_of(const struct count_threshold *threshold, const stru
     return threshold->is_given ? threshold->count : summary_count_at(summary, threshold->cutoff);
 }
 
+static void nest(struct profgen *self)
+{
+    SCOPED(map) struct map units = {0};
+    map_each (function, &self->subject->sampled)
+        *map_put(&units, function->key) = self->subject->source.parts.items[function->value].unit + 1UL;
+    profile_nest(&self->profile, &(struct nest_options){self->options.copies_to_top_level,
+                                                        self->options.copies_across_units ? &units : NULL});
+}
+
 static void reshape(struct profgen *self)
 {
     struct profile *profile = &self->profile;
@@ -139,7 +148,7 @@ static void reshape(struct profgen *self)
         cold_contexts.trims_top_level_only = options->preinlines;
         profile_drop_cold_contexts(profile, threshold_of(&options->hot, &summary), &cold_contexts);
         if (options->nests)
-            profile_nest(profile, options->copies_to_top_level);
+            nest(self);
     } else if (options->cold_contexts.trims) {
         profile_drop_cold_functions(profile, cold);
     }

@@ -23,7 +23,7 @@ struct profgen_options {
     struct preinliner_options preinliner;
     struct cold_options cold_contexts;
     struct count_threshold hot, cold;
-    bool preinlines, nests, copies_to_top_level;
+    bool preinlines, nests, copies_to_top_level, copies_across_units;
     uint32_t density_cutoff, least_density;
     bool uses_offsets, offsets_from_first_segment; // in an unsymbolized profile
     enum profile_format format;

@@ -53,17 +53,26 @@ void profile_drop_cold_functions(struct profile *profile, uint64_t threshold)
             body_clear(&link->node->body);
 }
 
-static void nest_below(struct profile *profile, struct profile_node *node, bool copies_to_top_level)
+static bool is_copied(const struct profile_node *callee, const struct nest_options *options)
+{
+    if (options->copies_all || !options->units || (callee->body.attributes & ATTRIBUTE_WAS_INLINED))
+        return options->copies_all;
+    uint64_t unit = map_get(options->units, callee->name);
+    return !unit || unit != map_get(options->units, callee->parent->name);
+}
+
+static void nest_below(struct profile *profile, struct profile_node *node, const struct nest_options *options)
 {
     SCOPED(vector) profile_node_vector children = {0};
     profile_list_children(profile, node, &children);
     struct profile_body *body = &node->body;
     vector_each (listed, &children) {
         struct profile_node *child = *listed;
-        nest_below(profile, child, copies_to_top_level);
+        nest_below(profile, child, options);
         if (!child->body.exists)
             continue;
-        if (!body->exists || copies_to_top_level)
+        bool copies = body->exists && is_copied(child, options);
+        if (!body->exists || copies)
             profile_merge_inlined(profile, profile_child(profile, profile->root, 0, child->name), child);
         if (!body->exists)
             continue;
@@ -71,7 +80,7 @@ static void nest_below(struct profile *profile, struct profile_node *node, bool 
         count_add(&body->total, child->body.total);
         uint64_t calls = body_remove_target(body, child->site, child->name);
         body->total -= MIN(body->total, calls);
-        child->body.attributes |= copies_to_top_level ? ATTRIBUTE_COPIED_TO_BASE : 0;
+        child->body.attributes |= copies ? ATTRIBUTE_COPIED_TO_BASE : 0;
     }
     size_t kept = 0;
     vector_each (link, &node->children)
@@ -80,11 +89,11 @@ static void nest_below(struct profile *profile, struct profile_node *node, bool 
     node->children.count = kept;
 }
 
-void profile_nest(struct profile *profile, bool copies_to_top_level)
+void profile_nest(struct profile *profile, const struct nest_options *options)
 {
     struct profile_node *contexts = profile->root;
     profile->root = profile_new_node(profile);
-    nest_below(profile, contexts, copies_to_top_level);
+    nest_below(profile, contexts, options);
     profile->has_contexts = false;
 }
 

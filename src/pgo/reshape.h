@@ -13,7 +13,15 @@ struct cold_options {
 void profile_drop_cold_contexts(struct profile *profile, uint64_t threshold, const struct cold_options *options);
 // For a profile without contexts.
 void profile_drop_cold_functions(struct profile *profile, uint64_t threshold);
-// Turns contexts into inlined functions. Each may be added to its function's own profile too.
-void profile_nest(struct profile *profile, bool copies_to_top_level);
+// Which inlined functions are added to their own profile too.
+struct nest_options {
+    bool copies_all;
+    // Those that may be in another source file than their caller, where only LTO could inline them. From a name to a
+    // number for its file, other than zero; or NULL.
+    const struct map *units;
+};
+
+// Turns contexts into inlined functions.
+void profile_nest(struct profile *profile, const struct nest_options *options);
 // Drops the initialisers that have one name in every unit, whose counts a compiler would give to the wrong ones.
 void profile_drop_ambiguous(struct profile *profile);
