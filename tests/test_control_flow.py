@@ -130,3 +130,8 @@ def test_depth_has_no_limit(build):
     assert table["descend"]["call"] == 200000
     assert table["descend"]["total"] == table["descend"]["self"] <= table["deep"]["total"]
     assert lines("-D", "3") == ["main() {", "deep() {", "descend();", "} /* deep */", "} /* main */"]
+
+
+def test_exception_from_a_fault_in_a_moved_instruction(build):
+    program = build("exceptions.cc", "-O2", "-std=c++20", "-fnon-call-exceptions")
+    check(program, "fault", "fault(dereference(handler(thrower)) caught)")

@@ -14,7 +14,7 @@ from tracing import COMPILERS, counts, record, replay
 @pytest.mark.parametrize("scenario, function", [
     ("avx", "avx_sum"), ("avx512", "avx512_sum"), ("values", "variadic"), ("registers", "modest"),
     ("error_number", "sets_errno"), ("callers", "caller"), ("symbols", "next_symbol"), ("stack_room", "consume"),
-    ("limits", "use_heap"), ("early", "chosen"), ("surroundings", "system"),
+    ("limits", "use_heap"), ("early", "chosen"), ("crash", "dereference"), ("surroundings", "system"),
 ])
 def test_state(build, compiler, options, scenario, function):
     if scenario == "avx512" and "avx512f" not in Path("/proc/cpuinfo").read_text():

@@ -59,6 +59,20 @@ bool modules_have_frame_information(uint64_t return_address)
            index_covers((const int32_t *)(module->bias + module->plan.frame_index), return_address - 1);
 }
 
+uint64_t modules_original_address(uint64_t address)
+{
+    for (const struct module *module = modules; module < modules + LOAD(module_count); module++) {
+        if (!module->area || address - module->area >= module->plan.moved_offset)
+            continue;
+        const struct moved_instruction *moved =
+            (const struct moved_instruction *)(module->area + module->plan.moved_offset);
+        for (size_t i = 0; i < module->plan.moved_count && moved[i].in_area <= address - module->area; i++)
+            if (moved[i].in_area == address - module->area)
+                return module->code_start + moved[i].in_code;
+    }
+    return 0;
+}
+
 bool modules_hooked_function(uint64_t address, uint32_t *id)
 {
     const struct module *module = module_at(address);

@@ -111,6 +111,7 @@ struct plan {
     uint64_t code_start, code_end;
     struct address_range code_parts[CODE_PART_LIMIT]; // there may be holes between them
     uint32_t edit_count, distance_count, pointer_count, area_size;
+    uint32_t moved_offset, moved_count;      // in the area
     uint32_t hooked_offset, hooked_capacity; // in the area; a power of two, or zero
 };
 
@@ -210,6 +211,7 @@ enum role {
     ROLE_READS_CALLER,
     ROLE_DLSYM,
     ROLE_BACKTRACE,
+    ROLE_FIND_OBJECT,
     ROLE_SETJMP,
     ROLE_LONGJMP,
     ROLE_FORCED_UNWIND,
@@ -276,6 +278,11 @@ struct edit {
     uint8_t field;   // the offset of a 32-bit distance into the area
     bool needs_next; // the two are made together or not at all
     uint8_t expected[EDIT_SIZE], bytes[EDIT_SIZE];
+};
+
+// An instruction in a stub, and where it came from. Sorted.
+struct moved_instruction {
+    uint32_t in_area, in_code; // offsets
 };
 
 // A function that reports itself through -finstrument-functions: an entry of an open-addressed table.

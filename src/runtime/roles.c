@@ -133,12 +133,32 @@ static int backtrace_without_thunks(void **frames, int size, long c, long d, lon
     int kept = 0;
     for (int i = 0; i < count && kept < size; i++) {
         void *frame = all ? all[i] : frames[i];
-        if ((char *)frame < __ehdr_start || (char *)frame >= _end)
+        if (((char *)frame < __ehdr_start || (char *)frame >= _end) && !modules_original_address((uint64_t)frame))
             frames[kept++] = frame;
     }
     if (all)
         SYSCALL(munmap, all, (size_t)capacity * sizeof(void *));
     return kept;
+}
+
+// A function's first instructions are the likeliest to fault, and a handler may then unwind from their copy.
+static int find_object_or_stub(void *address, struct dl_find_object *out, long c, long d, long e,
+                               int (*original)(void *, struct dl_find_object *))
+{
+    (void)c, (void)d, (void)e;
+    if (original(address, out) == 0)
+        return 0;
+    struct detour_frame *frame = &thread.detour;
+    copy_bytes(frame, &detour_frame_template, sizeof(*frame));
+    frame->table = (uint64_t)frame->common;
+    frame->start = (uint64_t)address;
+    frame->original = modules_original_address((uint64_t)address);
+    out->dlfo_flags = 0;
+    out->dlfo_map_start = address;
+    out->dlfo_map_end = (char *)address + 1;
+    out->dlfo_link_map = NULL;
+    out->dlfo_eh_frame = frame->index;
+    return frame->original ? 0 : -1;
 }
 
 static int execve_traced(uint64_t path, uint64_t argv, uint64_t environment, long d, long e, exec_function *original)
@@ -195,6 +215,7 @@ static const struct {
     [ROLE_BACKTRACE] = {WRAP_NOT, .replacement = backtrace_without_thunks},
     // A thread that is cancelled or exits comes back to a setjmp by a longjmp that has no name.
     [ROLE_SETJMP] = {WRAP_IN_PLACE, calls_watch_returns},
+    [ROLE_FIND_OBJECT] = {WRAP_NOT, .replacement = find_object_or_stub},
     [ROLE_LONGJMP] = {WRAP_NOT, long_jump},
     [ROLE_FORCED_UNWIND] = {WRAP_NOT, unwind_by_force},
     [ROLE_SWITCH] = {WRAP_SAFELY, switch_context},

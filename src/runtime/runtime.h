@@ -46,7 +46,8 @@ struct thread {
         uint64_t stack;
         struct log log;
     } vfork;
-    uint32_t cpu; // that was last logged, plus one
+    struct detour_frame detour; // that an unwinder was last given
+    uint32_t cpu;               // that was last logged, plus one
     uint32_t saved_count;
     struct {
         uint64_t stack;
@@ -171,6 +172,8 @@ bool modules_are_changing(void);
 // Puts the code back, if a recorder attached.
 void modules_restore(void);
 bool modules_have_frame_information(uint64_t return_address);
+// Where the instruction at this address of a stub came from; zero if it is no such.
+uint64_t modules_original_address(uint64_t address);
 bool modules_hooked_function(uint64_t address, uint32_t *id);
 // `area` is one that the same plan filled at the same bias, or zero. Returns the area, or zero on failure.
 uint64_t patch_module(const struct plan *plan, const struct edit *edits, uint64_t bias, uint64_t area);

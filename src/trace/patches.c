@@ -15,6 +15,7 @@ void patches_fini(struct patches *patches)
     vector_fini(&patches->edits);
     vector_fini(&patches->distances);
     vector_fini(&patches->pointers);
+    vector_fini(&patches->moved);
     map_fini(&patches->changes);
 }
 
@@ -127,6 +128,9 @@ static void add_moved_code(struct patches *patches, const struct room *room)
         uint64_t change = map_get(&patches->changes, at + instruction.length);
         if (change == DO_NOTHING)
             continue;
+        if (!instruction.is_padding)
+            vector_push(&patches->moved, (struct moved_instruction){(uint32_t)(patches->area.count + body.size),
+                                                                    (uint32_t)(at - patches->code.address)});
         instruction.target = change ? change : instruction.target;
         assemble_moved(&body, patches->code, at, &instruction);
         goes_on = instruction.flow == FLOW_ON || instruction.flow == FLOW_BRANCH;
@@ -171,10 +175,14 @@ void patches_add_hooked(struct patches *patches, const struct hooked_function *f
     }
 }
 
-struct error *patches_publish(const struct patches *patches, struct segment *out)
+struct error *patches_publish(struct patches *patches, struct segment *out)
 {
     if (!patches->edits.count)
         return NULL;
+    align(patches, sizeof(struct moved_instruction));
+    patches->plan->moved_offset = (uint32_t)patches->area.count;
+    patches->plan->moved_count = (uint32_t)patches->moved.count;
+    vector_append(&patches->area, patches->moved.items, patches->moved.count * sizeof(struct moved_instruction));
     const struct {
         const void *bytes;
         size_t size;

@@ -17,6 +17,7 @@ struct patches {
     byte_vector area;
     VECTOR(struct edit) edits;
     VECTOR(uint32_t) distances, pointers;
+    VECTOR(struct moved_instruction) moved;
     struct map changes; // to instructions that move, by address
 };
 
@@ -35,4 +36,4 @@ void patches_add_entry(struct patches *patches, const struct room *room, const s
 void patches_add_hooked(struct patches *patches, const struct hooked_function *functions, size_t count);
 
 // Completes the plan. There is no segment if there is nothing to patch.
-MUST_CHECK struct error *patches_publish(const struct patches *patches, struct segment *out);
+MUST_CHECK struct error *patches_publish(struct patches *patches, struct segment *out);

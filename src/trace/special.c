@@ -19,6 +19,7 @@ static const struct known_function {
     {"dlmopen", MODULE_LIBC, ROLE_READS_CALLER, ROLE_READS_CALLER},
     {"dlsym", MODULE_LIBC, ROLE_DLSYM, ROLE_DLSYM},
     {"dlvsym", MODULE_LIBC, ROLE_DLSYM, ROLE_DLSYM},
+    {"_dl_find_object", MODULE_LIBC, ROLE_FIND_OBJECT},
     {"backtrace", MODULE_LIBC, ROLE_BACKTRACE},
     {"setjmp", MODULE_LIBC, ROLE_SETJMP, ROLE_SETJMP},
     {"_setjmp", MODULE_LIBC, ROLE_SETJMP, ROLE_SETJMP},

@@ -418,8 +418,11 @@ bool threads_await_exec(struct threads *threads)
 {
     for (size_t i = threads->execs.count; i-- > 0;) {
         struct exec_in_flight exec = threads->execs.items[i];
-        if (exec.descriptor < 0 ? kill(exec.pid, 0) != 0 : poll(&(struct pollfd){exec.descriptor, POLLIN}, 1, 0) > 0)
+        if (exec.descriptor < 0 ? kill(exec.pid, 0) != 0 : poll(&(struct pollfd){exec.descriptor, POLLIN}, 1, 0) > 0) {
+            planner_warn(threads->planner,
+                         "a program that was started is not traced: it failed to load, or ran as another user");
             forget_exec(threads, exec.pid);
+        }
     }
     return threads->execs.count;
 }

@@ -2,6 +2,7 @@
 #include "scenario.h"
 
 #include <coroutine>
+#include <csignal>
 #include <exception>
 #include <pthread.h>
 #include <stdexcept>
@@ -101,6 +102,26 @@ KEPT void nested()
     }
 }
 
+KEPT int dereference(int *pointer)
+{
+    return pointer[0] + pointer[1];
+}
+
+KEPT void handler(int)
+{
+    thrower();
+}
+
+KEPT void fault()
+{
+    signal(SIGSEGV, handler);
+    try {
+        printf("%d\n", dereference(nullptr));
+    } catch (const std::exception &) {
+        caught();
+    }
+}
+
 KEPT void quitter()
 {
     pthread_exit(nullptr);
@@ -177,6 +198,7 @@ int main(int argc, char **argv)
     RUN(simple)
     RUN(rethrow)
     RUN(nested)
+    RUN(fault)
     RUN(thread_exit)
     RUN(stackless)
     return 98;

@@ -165,6 +165,23 @@ KEPT void callers(void)
     print_place(caller_of_large_frame());
 }
 
+static void crash_handler(int number)
+{
+    print_backtrace();
+    exit(0);
+}
+
+KEPT int dereference(int *pointer)
+{
+    return pointer[0] + pointer[1];
+}
+
+KEPT void crash(void)
+{
+    signal(SIGSEGV, crash_handler);
+    printf("%d\n", dereference(NULL));
+}
+
 KEPT void *next_symbol(const char *name)
 {
     return dlsym(RTLD_NEXT, name);
@@ -286,6 +303,7 @@ int main(int argc, char **argv)
     RUN(registers)
     RUN(error_number)
     RUN(callers)
+    RUN(crash)
     RUN(symbols)
     RUN(surroundings)
     RUN(stack_room)
