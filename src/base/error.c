@@ -22,3 +22,10 @@ void error_destroy(struct error *error)
         free(error->text);
     free(error);
 }
+
+static void say_nothing(const char *text)
+{
+    (void)text;
+}
+
+const struct notices unheard_notices = {say_nothing};

@@ -36,6 +36,8 @@ struct notices {
     void (*say)(const char *text);
 };
 
+extern const struct notices unheard_notices;
+
 #define notices_say(notices, ...)                                  \
     do {                                                           \
         SCOPED(memory) char *notice_ = memory_format(__VA_ARGS__); \

@@ -16,6 +16,8 @@ bool write_whole(int descriptor, const void *bytes, size_t size)
 
 void output_drain(struct output *out)
 {
+    if (out->begin && out->used)
+        MOVE(out->begin)(out);
     if (!out->failure && !write_whole(out->descriptor, out->buffer, out->used))
         out->failure = errno;
     out->used = 0;

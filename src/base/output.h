@@ -12,6 +12,7 @@ struct output {
     int descriptor;
     int failure; // errno
     bool color;
+    void (*begin)(struct output *out); // if not NULL, it is called before the first write
     size_t used;
     char buffer[OUTPUT_CAPACITY];
 };

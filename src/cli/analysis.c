@@ -1,6 +1,7 @@
 #include "cli/analysis.h"
 
 #include "base/text.h"
+#include "cli/minder.h"
 #include "model/combine.h"
 #include "model/explain.h"
 #include "model/samples.h"
@@ -91,6 +92,8 @@ struct error *analysis_read(struct analysis *analysis, const struct analysis_set
     vector_each (input, &inputs)
         TRY(analysis_check_output(settings, *input));
     TRY(analysis_check_output(settings, settings->instrumentation_map));
+    if (!has_output_file(settings) && !settings->outlives_reader)
+        minder_watch(STDOUT_FILENO);
     SCOPED(vector) recording_vector parts = {0};
     struct error *error = open_each(&inputs, &options, &parts);
     if (!error && parts.count > 1)
@@ -108,11 +111,6 @@ struct error *analysis_open(struct analysis *analysis, const struct analysis_set
     return analysis_begin(analysis, settings);
 }
 
-static void say_nothing(const char *text)
-{
-    (void)text;
-}
-
 static struct error *make_query(struct analysis *analysis, const struct analysis_settings *settings)
 {
     struct recording *recording = analysis->recording;
@@ -120,7 +118,7 @@ static struct error *make_query(struct analysis *analysis, const struct analysis
         recording->samples->wants_lines |= settings->wants_sources;
     TRY(query_create(recording, &settings->filter, &user_notices, &analysis->query));
     if (settings->wants_sources && !recording->samples)
-        catalog_find_sources(&recording->catalog, &(struct notices){say_nothing});
+        catalog_find_sources(&recording->catalog, &unheard_notices);
     return NULL;
 }
 

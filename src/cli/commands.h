@@ -6,7 +6,7 @@
 extern const struct command live_command, record_command, replay_command, report_command, info_command;
 extern const struct command graph_command, account_command, stack_command, convert_command, extract_command;
 extern const struct command profgen_command, pgo_command, export_command;
-extern const struct command dump_command, html_command, diff_command;
+extern const struct command dump_command, html_command, diff_command, tui_command;
 extern const struct command sample_command, top_command;
 
 extern const struct option_group filter_group;       // struct filter_options

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/minder.h"
 #include "cli/pager.h"
 
 #include <signal.h>
@@ -7,9 +8,10 @@
 #include <sys/prctl.h>
 
 static const struct command *const commands[] = {
-    &live_command,    &record_command,  &sample_command, &top_command,  &replay_command,  &report_command,
-    &graph_command,   &account_command, &stack_command,  &info_command, &convert_command, &extract_command,
-    &profgen_command, &pgo_command,     &export_command, &dump_command, &html_command,    &diff_command,
+    &live_command,    &record_command,  &sample_command,  &top_command,   &replay_command,
+    &report_command,  &graph_command,   &account_command, &stack_command, &info_command,
+    &convert_command, &extract_command, &profgen_command, &pgo_command,   &export_command,
+    &dump_command,    &html_command,    &diff_command,    &tui_command,
 };
 
 enum { EXIT_MISUSE = 2 };
@@ -17,7 +19,7 @@ enum { EXIT_MISUSE = 2 };
 static void say(const char *text)
 {
     SCOPED(memory) char *safe = text_printable(text);
-    fprintf(stderr, "calltrie: %s\n", safe);
+    minder_say(safe);
 }
 
 const struct notices user_notices = {say};
@@ -90,7 +92,12 @@ static struct error *run(char **arguments, int *status)
     *status = 0;
     if (invocation.wants_help)
         return print_help(named, false);
-    return invocation.command->run(invocation.settings, invocation.operands, status);
+    // A program that is run has the terminal to itself.
+    if (!invocation.command->runs_program)
+        minder_start();
+    struct error *error = invocation.command->run(invocation.settings, invocation.operands, status);
+    minder_stop();
+    return error;
 }
 
 // Ends the way the traced program did, but leaves its core dump alone.

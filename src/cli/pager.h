@@ -8,6 +8,7 @@
 
 struct pager {
     struct output out;
+    bool pages;               // once there is output
     pid_t process;            // zero for none
     struct replacement *file; // NULL for standard output
 };

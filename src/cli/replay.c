@@ -9,6 +9,7 @@ const struct option_group replay_group = {
     (const struct option_row[]){
         {"output-fields", 'f', OPTION_TEXT, REPLAY(fields), "FIELD,...",
          "duration, tid, addr, time, delta, elapsed, task, module; all, none, +FIELD"},
+        {"fold", 0, OPTION_FLAG, REPLAY(fold), NULL, "a run of identical calls once, with its count and total time"},
         {"flat", 0, OPTION_FLAG, REPLAY(flat), NULL, "one plain line for each entry and exit"},
         {"column-view", 0, OPTION_FLAG, REPLAY(column_view), NULL, "each task in a column of its own"},
         {"column-offset", 0, OPTION_TEXT, REPLAY(column_offset), "LEVELS", "the width of those columns (default: 8)"},

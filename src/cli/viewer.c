@@ -3,7 +3,6 @@
 #include "base/workers.h"
 #include "cli/commands.h"
 #include "cli/pager.h"
-#include "model/merge.h"
 
 enum {
     MILLISECOND = 1000000,
@@ -27,7 +26,7 @@ static struct error *open_view(struct viewer *self)
 static struct error *show_round(struct viewer *self, uint64_t time)
 {
     TRY(trace_follow_until(self->recording, time));
-    self->round = merge_create(self->query);
+    self->round = replay_open_calls(self->replay);
     TRY(replay_add(self->replay, self->round, &self->is_over, self->out));
     if (!__atomic_load_n(&self->is_over, __ATOMIC_RELAXED)) {
         call_source_destroy(MOVE(self->round));

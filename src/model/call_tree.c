@@ -8,7 +8,7 @@ struct frame {
     uint32_t kind; // of its entry
 };
 
-struct walk {
+struct call_tree_builder {
     struct call_tree *tree;
     struct catalog *catalog;
     const struct task *tasks;
@@ -28,7 +28,7 @@ static node_id child_of(struct call_tree *tree, node_id parent, uint32_t key)
     return child;
 }
 
-static node_id add_edge(struct walk *walk, node_id parent, function_id function)
+static node_id add_edge(struct call_tree_builder *walk, node_id parent, function_id function)
 {
     function_id key = function;
     if (walk->tree->options.merges_names) {
@@ -81,7 +81,8 @@ static void add_summed(struct call_figures *figures, const struct call_event *ex
     }
 }
 
-static void visit_exit(struct walk *walk, const struct frame *frame, const struct call_event *exit, bool is_leaf)
+static void visit_exit(struct call_tree_builder *walk, const struct frame *frame, const struct call_event *exit,
+                       bool is_leaf)
 {
     uint64_t *callees = &walk->callee_times.items[frame - walk->stack.items];
     uint64_t duration = exit->time - frame->start;
@@ -92,7 +93,8 @@ static void visit_exit(struct walk *walk, const struct frame *frame, const struc
 }
 
 // Inlined twice, so that building pays nothing for visits.
-static inline __attribute__((always_inline)) void walk_batch(struct walk *walk, struct call_batch batch, bool visits)
+static inline __attribute__((always_inline)) void walk_batch(struct call_tree_builder *walk, struct call_batch batch,
+                                                             bool visits)
 {
     struct call_tree *tree = walk->tree;
     struct frame *top = vector_reserve(&walk->stack, batch.count) - 1;
@@ -138,29 +140,54 @@ static inline __attribute__((always_inline)) void walk_batch(struct walk *walk, 
 
 static void consume(void *context, struct call_batch batch)
 {
-    struct walk *walk = context;
+    struct call_tree_builder *walk = context;
     if (walk->visit)
         walk_batch(walk, batch, true);
     else
         walk_batch(walk, batch, false);
 }
 
+struct call_tree_builder *call_tree_builder_create(struct call_tree *tree, struct query *query)
+{
+    struct call_tree_builder *walk = NEW(struct call_tree_builder);
+    *walk = (struct call_tree_builder){
+        .tree = tree, .catalog = &query->recording->catalog, .tasks = query->recording->tasks.items};
+    vector_push(&walk->stack, (struct frame){0});
+    return walk;
+}
+
+void call_tree_builder_destroy(struct call_tree_builder *walk)
+{
+    if (!walk)
+        return;
+    interner_fini(&walk->names);
+    vector_fini(&walk->first_of_name);
+    vector_fini(&walk->stack);
+    vector_fini(&walk->callee_times);
+    free(walk);
+}
+
+void call_tree_builder_add(struct call_tree_builder *walk, struct call_batch batch)
+{
+    consume(walk, batch);
+}
+
+void call_tree_builder_settle(struct call_tree_builder *walk, uint64_t time)
+{
+    for (struct frame *frame = walk->stack.items + 1; frame <= vector_last(&walk->stack); frame++) {
+        walk->tree->figures.items[frame->node].sums[CLASS_PARTIAL].time += time - frame->start;
+        frame->start = time;
+    }
+}
+
 struct error *call_tree_visit(struct call_tree *tree, struct query *query, tree_call_visitor *visit, void *context)
 {
     if (visit)
         TRY(recording_need_calls(query->recording, "this view"));
-    struct walk walk = {.tree = tree,
-                        .catalog = &query->recording->catalog,
-                        .tasks = query->recording->tasks.items,
-                        .visit = visit,
-                        .context = context};
-    vector_push(&walk.stack, (struct frame){0});
-    struct error *error = query_by_task(query, consume, &walk);
-    interner_fini(&walk.names);
-    vector_fini(&walk.first_of_name);
-    vector_fini(&walk.stack);
-    vector_fini(&walk.callee_times);
-    return error;
+    SCOPED(call_tree_builder) struct call_tree_builder *walk = call_tree_builder_create(tree, query);
+    walk->visit = visit;
+    walk->context = context;
+    return query_by_task(query, consume, walk);
 }
 
 void call_tree_init_empty(struct call_tree *tree)

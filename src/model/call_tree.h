@@ -45,3 +45,17 @@ typedef void tree_call_visitor(void *context, const struct tree_call *call);
 // Reads again the query that the tree was made from, for figures that need each call.
 MUST_CHECK struct error *call_tree_visit(struct call_tree *tree, struct query *query, tree_call_visitor *visit,
                                          void *context);
+
+// ---- A batch at a time, for a view that shows the tree while it grows ----
+
+struct call_tree_builder;
+
+// The tree starts out empty, with its options set.
+struct call_tree_builder *call_tree_builder_create(struct call_tree *tree, struct query *query);
+void call_tree_builder_destroy(struct call_tree_builder *builder);
+SCOPE_DESTROYS(call_tree_builder)
+
+// The batches are those of query_open_in_turn().
+void call_tree_builder_add(struct call_tree_builder *builder, struct call_batch batch);
+// Gives a trace's open calls their time up to that of the last event. It goes to CLASS_PARTIAL, and stays there.
+void call_tree_builder_settle(struct call_tree_builder *builder, uint64_t time);

@@ -63,6 +63,9 @@ struct call_source {
     // A batch of no events means the end.
     struct error *(*read)(struct call_source *source, struct call_batch *out);
     void (*destroy)(struct call_source *source);
+    // Both are NULL unless it can go back to a mark that it gave between two batches, with `depth` calls open.
+    uint64_t (*tell)(struct call_source *source);
+    struct error *(*seek)(struct call_source *source, uint64_t mark, uint32_t depth);
 };
 
 static inline void call_source_destroy(struct call_source *source)
@@ -105,6 +108,8 @@ enum note_tag {
     NOTE_SUMMED = 8,    // see summed.h
     NOTE_COMMENT = 31,  // text: a reading that was taken just before
     NOTE_SAMPLES = 32,  // eight bytes: how many samples have the path, or one that goes on from it
+    NOTE_REPEATS = 33,  // eight bytes: how many calls this one stands for; see repeats.h
+    NOTE_RUN_TIME = 34, // eight bytes: how long they took together
     NOTE_CPU = 6,       // two bytes: the processor that it ran on
     NOTE_PAYLOAD = 7,   // the data of an XRay event, which is no call
 };

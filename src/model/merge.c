@@ -1,5 +1,7 @@
 #include "model/merge.h"
 
+#include "model/repeats.h"
+
 struct lane {
     uint64_t time; // of its next event; before it is opened, no later than that
     uint32_t task;
@@ -10,6 +12,7 @@ struct lane {
 struct merge {
     struct call_source source;
     struct query *query;
+    bool folds;
     struct lane *lanes;
     VECTOR(struct lane *) heap;
 };
@@ -40,8 +43,10 @@ static struct error *settle(struct merge *merge)
 {
     while (merge->heap.count) {
         struct lane *lane = merge->heap.items[0];
-        if (!lane->source)
+        if (!lane->source) {
             TRY(query_open_task(merge->query, lane->task, &lane->source));
+            lane->source = merge->folds ? repeats_create(lane->source) : lane->source;
+        }
         if (!lane->rest.count)
             TRY(lane->source->read(lane->source, &lane->rest));
         if (lane->rest.count) {
@@ -85,17 +90,18 @@ static void destroy_merged(struct call_source *source)
     free(merge);
 }
 
-struct call_source *merge_create(struct query *query)
+static struct call_source *create(struct query *query, bool folds)
 {
     const struct recording *recording = query->recording;
     size_t count = 0;
     for (uint32_t task = 0; task < recording->tasks.count; task++)
         count += query_has_task(query, task);
     if (count == 1)
-        return query_open_in_turn(query);
+        return folds ? repeats_create(query_open_in_turn(query)) : query_open_in_turn(query);
     struct merge *merge = NEW(struct merge);
     *merge = (struct merge){.source = {read_merged, destroy_merged},
                             .query = query,
+                            .folds = folds,
                             .lanes = NEW_ARRAY(struct lane, recording->tasks.count)};
     for (uint32_t task = 0; task < recording->tasks.count; task++) {
         merge->lanes[task] = (struct lane){.time = recording->tasks.items[task].start, .task = task};
@@ -105,4 +111,14 @@ struct call_source *merge_create(struct query *query)
     for (size_t i = merge->heap.count; i--;)
         sift_down(merge, i);
     return &merge->source;
+}
+
+struct call_source *merge_create(struct query *query)
+{
+    return create(query, false);
+}
+
+struct call_source *merge_create_folded(struct query *query)
+{
+    return create(query, true);
 }

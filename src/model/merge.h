@@ -5,3 +5,5 @@
 
 // Each batch is a run of one task's events. A task is open only between its first event and its last.
 struct call_source *merge_create(struct query *query);
+// The same, with each task's runs of identical calls folded: see repeats.h.
+struct call_source *merge_create_folded(struct query *query);

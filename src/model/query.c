@@ -1,5 +1,6 @@
 #include "model/query.h"
 
+#include "base/progress.h"
 #include "base/workers.h"
 #include "model/filter.h"
 #include "model/read_ahead.h"
@@ -179,6 +180,7 @@ static struct error *read_filtered(struct call_source *source, struct call_batch
         TRY(self->inner->read(self->inner, out));
         if (!out->count)
             return NULL;
+        progress_add(out->count);
         if (out->task != self->task) {
             struct rules *rules = self->query->rules;
             filter_fini(&self->filter);

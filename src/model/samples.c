@@ -1,11 +1,13 @@
 #include "model/samples.h"
 
+#include "base/progress.h"
 #include "model/sample_calls.h"
 
 #include <limits.h>
 
 void sample_stream_flush(struct sample_stream *stream)
 {
+    progress_add(stream->samples.count);
     if (stream->samples.count)
         stream->consume(stream->context,
                         (struct sample_batch){stream->samples.items, stream->samples.count, stream->frames.items});

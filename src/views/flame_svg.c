@@ -115,8 +115,8 @@ static void print_heading(const struct panel *panel, struct output *out)
                       panel->comparison->is_of_shares ? "share" : "weight");
     if (panel->excerpt.left_out)
         output_format(out, " Paths of up to %s each, %s in all, are merged into their callers.",
-                      percent_text(panel->excerpt.heaviest, total).text,
-                      percent_text(panel->excerpt.left_out, total).text);
+                      amount_text(panel->excerpt.heaviest, query->unit).text,
+                      amount_text(panel->excerpt.left_out, query->unit).text);
     output_text(out, "</text>\n");
 }
 

@@ -173,6 +173,17 @@ static void print_remark(struct replay *replay, const struct call_event *event)
     end_comment(replay);
 }
 
+static void print_repeats(struct replay *replay, struct cursor notes)
+{
+    struct cursor repeats = notes_find(notes, NOTE_REPEATS);
+    if (repeats.failed)
+        return;
+    begin_comment(replay);
+    output_commit(replay->out,
+                  stpcpy(put_number(output_reserve(replay->out, AMOUNT_ROOM), cursor_u64(&repeats), 0), " times"));
+    end_comment(replay);
+}
+
 static void print_flat(struct replay *replay, const struct frame *frame, size_t depth, const struct call_event *event)
 {
     bool is_entry = call_is_entry(event->code);
@@ -207,6 +218,8 @@ static void print_line(struct replay *replay, const struct frame *frame, struct 
     struct replay_line line = {.task = replay->task, .function = frame->function, .has_duration = exit.event};
     line.time = (entry.event ? entry.event : exit.event)->time;
     line.duration = exit.event ? exit.event->time - frame->start : 0;
+    struct cursor run_time = notes_find(exit.notes, NOTE_RUN_TIME);
+    line.duration = run_time.failed ? line.duration : cursor_u64(&run_time);
     line.previous_time = lane->previous_time ? lane->previous_time : line.time;
     lane->previous_time = line.time;
     size_t depth = (size_t)(frame - lane->stack.items);
@@ -238,6 +251,7 @@ static void print_line(struct replay *replay, const struct frame *frame, struct 
     }
     print_comment(replay, entry.notes);
     print_comment(replay, exit.notes);
+    print_repeats(replay, entry.notes);
     print_remark(replay, entry.event);
     print_remark(replay, exit.event);
     output_text(out, "\n");
@@ -435,6 +449,8 @@ void replay_destroy(struct replay *replay)
 static struct error *parse_options(const struct replay_options *options, uint32_t *fields, uint64_t *column_offset)
 {
     *column_offset = 8;
+    if (options->fold && options->flat)
+        return error_new("--fold does not go with --flat");
     if (options->column_offset)
         TRY(text_to_number("--column-offset", options->column_offset, 0, INDENT_LIMIT, column_offset));
     return replay_fields_parse(options->fields, fields);
@@ -474,6 +490,11 @@ static void prepare(struct replay *replay, struct output *out)
                            !options->srcline;
 }
 
+struct call_source *replay_open_calls(const struct replay *replay)
+{
+    return (replay->options->fold ? merge_create_folded : merge_create)(replay->query);
+}
+
 struct error *replay_add(struct replay *replay, struct call_source *source, const bool *stops, struct output *out)
 {
     prepare(replay, out);
@@ -494,7 +515,7 @@ void replay_show_running(struct replay *replay, uint64_t time)
 
 struct error *replay_finish(struct replay *replay, struct output *out)
 {
-    SCOPED(call_source) struct call_source *source = merge_create(replay->query);
+    SCOPED(call_source) struct call_source *source = replay_open_calls(replay);
     TRY(replay_add(replay, source, NULL, out));
     print_unfinished(replay);
     return NULL;

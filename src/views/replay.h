@@ -6,7 +6,7 @@
 
 struct replay_options {
     const char *fields, *column_offset;
-    bool flat, column_view, task_newline, no_comment, no_merge, libname, no_args, srcline;
+    bool flat, column_view, task_newline, no_comment, no_merge, libname, no_args, srcline, fold;
 };
 
 // Finds what is wrong with the options before there is a recording.
@@ -21,6 +21,8 @@ MUST_CHECK struct error *replay_create(struct query *query, const struct replay_
 void replay_destroy(struct replay *replay);
 SCOPE_DESTROYS(replay)
 
+// The merge of the query that the options ask for.
+struct call_source *replay_open_calls(const struct replay *replay);
 // Prints a merge of the query to its end, or until another thread sets `stops`, which may be NULL.
 MUST_CHECK struct error *replay_add(struct replay *replay, struct call_source *source, const bool *stops,
                                     struct output *out);

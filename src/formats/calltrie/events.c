@@ -179,6 +179,30 @@ static struct error *read_events(struct call_source *source, struct call_batch *
     return NULL;
 }
 
+static uint64_t tell_events(struct call_source *source)
+{
+    const struct event_source *self = (const struct event_source *)source;
+    return (uint64_t)self->next_chunk << 32 | self->done;
+}
+
+static struct error *seek_events(struct call_source *source, uint64_t mark, uint32_t depth)
+{
+    struct event_source *self = (struct event_source *)source;
+    size_t next_chunk = MAX(mark >> 32, 1), done = (uint32_t)mark;
+    if (next_chunk != self->next_chunk || done < self->done) {
+        self->next_chunk = next_chunk - 1;
+        self->time = 0;
+        TRY(start_chunk(self));
+    }
+    while (self->done < MIN(done, self->unpacked.columns[COLUMN_DELTAS].count)) {
+        self->depth = BATCH_SIZE; // it is unknown here, and this is enough for any batch
+        call_buffer_clear(&self->out);
+        TRY(decode_batch(self));
+    }
+    self->depth = depth;
+    return NULL;
+}
+
 static void destroy_events(struct call_source *source)
 {
     release_buffers((struct event_source *)source);
@@ -188,7 +212,9 @@ static void destroy_events(struct call_source *source)
 struct call_source *trace_reader_events(struct trace_reader *reader, const struct recording *recording, uint32_t task)
 {
     struct event_source *self = NEW(struct event_source);
-    *self = (struct event_source){
-        .source = {read_events, destroy_events}, .reader = reader, .catalog = &recording->catalog, .task = task};
+    *self = (struct event_source){.source = {read_events, destroy_events, tell_events, seek_events},
+                                  .reader = reader,
+                                  .catalog = &recording->catalog,
+                                  .task = task};
     return &self->source;
 }

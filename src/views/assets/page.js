@@ -263,8 +263,19 @@ function showTable() {
 
 // ---- The chosen function ----
 
-function showHistogram([first, ...counts]) {
-    byId('latency').hidden = !counts.length;
+// Empty buckets are added on both sides, up to a number that the marks of the axis divide.
+function padded([first, ...counts]) {
+    const length = Math.max(Math.ceil(counts.length / 4) * 4, 24);
+    const before = Math.min(Math.floor((length - counts.length) / 2), first);
+    return [first - before, Array.from({length}, (_, index) => counts[index - before] || 0)];
+}
+
+function showHistogram(histogram) {
+    byId('latency').hidden = !histogram.length;
+    if (!histogram.length) {
+        return;
+    }
+    const [first, counts] = padded(histogram);
     const rangeOf = index => `${amountText(bucketStart(first + index))}\u2013` +
         amountText(bucketStart(first + index + 1));
     const highest = Math.max(...counts);
@@ -274,9 +285,8 @@ function showHistogram([first, ...counts]) {
         title: `${rangeOf(index)}: ${countText(count)}`,
         style: `height: ${count ? Math.max(100 * Math.sqrt(count / highest), 3) : 0}%`,
     })));
-    const marks = counts.length % 4 && counts.length < 8 ? [0, 1] : [0, 0.25, 0.5, 0.75, 1];
-    byId('axis').replaceChildren(...marks.map(part =>
-        element('span', {}, amountText(bucketStart(first + Math.round(part * counts.length))))));
+    byId('axis').replaceChildren(...[0, 0.25, 0.5, 0.75, 1].map(part =>
+        element('span', {}, amountText(bucketStart(first + part * counts.length)))));
     const percentile = share => {
         let seen = 0;
         return rangeOf(counts.findIndex(count => (seen += count) > share * sum));
