@@ -63,7 +63,8 @@ def run_switches(folder: Path) -> None:
         ours, theirs = (measure([*tool, program], folder, 5 if pause else 41, lambda: time.sleep(pause)).wall * 1e3
                         for tool in (PLAIN[:2], PLAIN))
         row(f"a trivial program, {name}", ours, theirs, "ms")
-    ours, theirs = (cost_of([*tool, program, str(turns)], folder).wall / (2 * turns) * 1e6 for tool in (PLAIN[:2], PLAIN))
+    ours, theirs = (cost_of([*tool, program, str(turns)], folder).wall / (2 * turns) * 1e6
+                    for tool in (PLAIN[:2], PLAIN))
     row("a handoff between two threads", ours, theirs, "us")
     output_of([*PLAIN[:2], program, str(turns)], folder)
     row("file size for a handoff", size_of(folder / "calltrie.data") / (2 * turns), None, "B")

@@ -32,7 +32,8 @@ def server(build, *arguments, compiler="gcc", **options):
 @contextlib.contextmanager
 def attached(process):
     original = code_of(process.pid)
-    with subprocess.Popen([CALLTRIE, "record", "--no-event", "-p", str(process.pid)], start_new_session=True) as recorder:
+    with subprocess.Popen([CALLTRIE, "record", "--no-event", "-p", str(process.pid)],
+                          start_new_session=True) as recorder:
         wait_until(lambda: "leaf" in calltrie("report", status=None).stdout)
         assert code_of(process.pid) != original
         yield recorder

@@ -19,7 +19,8 @@ def program(build):
 
 
 def test_ring_keeps_the_latest_calls_and_the_stack_at_a_crash(program):
-    calltrie("record", "--no-event", "--ring", "512K", program, "serve", env=os.environ | {"CRASH": "1"}, status=-signal.SIGABRT)
+    calltrie("record", "--no-event", "--ring", "512K", program, "serve", env=os.environ | {"CRASH": "1"},
+             status=-signal.SIGABRT)
     assert 256 * KILOBYTE < os.path.getsize("calltrie.data") < 768 * KILOBYTE
     found = counts()
     assert found["after"] == 1 and "before" not in found and 1000 < found["handle_request"] < 500000
@@ -96,7 +97,8 @@ def test_no_time_keeps_coroutines_apart(build):
 
 
 def test_signals_as_triggers(program):
-    calltrie("record", "--no-event", "--no-libcall", "--trace=off", "--signal", "SIGUSR1@trace_on;usr2@finish", program, "signals")
+    calltrie("record", "--no-event", "--no-libcall", "--trace=off", "--signal", "SIGUSR1@trace_on;usr2@finish",
+             program, "signals")
     assert [name for name, count in counts().items() if count] == ["inside"]
 
 
@@ -110,7 +112,8 @@ def test_read_trigger(program):
 
 def test_watch_cpu(build):
     cpu = max(os.sched_getaffinity(0))
-    calltrie("record", "--no-event", "-W", "cpu", build("tree.c", "-O2"), preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
+    calltrie("record", "--no-event", "-W", "cpu", build("tree.c", "-O2"),
+             preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
     assert [line for line in lines() if "watch" in line] == [f"main() {{ /* watch:cpu (cpu={cpu}) */"]
 
 

@@ -32,7 +32,8 @@ def test_calls_show_while_the_program_runs_and_are_those_of_the_recording(servic
 
 
 def test_tasks_come_in_the_order_of_their_times(service):
-    output = calltrie(*QUIET, "-f", "time", "--no-merge", service, input="nap 200\n" + "clients 300\nnap 20\n" * 8).stdout
+    output = calltrie(*QUIET, "-f", "time", "--no-merge", service,
+                      input="nap 200\n" + "clients 300\nnap 20\n" * 8).stdout
     times = [float(line.split()[0]) for line in output.splitlines()[1:]]
     assert len(times) > 2400 * 20 and sum(b < a for a, b in zip(times, times[1:])) <= 2
 

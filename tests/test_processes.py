@@ -66,7 +66,8 @@ def test_all_calls_and_the_last_stack_outlive_the_program(program, scenario, sta
 
 
 def start_waiting(program):
-    recorder = subprocess.Popen([CALLTRIE, "record", "--no-event", program, "waits"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+    recorder = subprocess.Popen([CALLTRIE, "record", "--no-event", program, "waits"], stdin=subprocess.PIPE,
+                                stdout=subprocess.PIPE,
                                 text=True)
     return recorder, int(recorder.stdout.readline())
 

@@ -45,7 +45,8 @@ def test_git():
     run("git", "init", "-q")
     Path("file").write_text("text\n")
     calltrie("record", "--no-event", "git", "add", "file")
-    calltrie("record", "--no-event", "git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-qm", "One")
+    calltrie("record", "--no-event", "git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit",
+             "-qm", "One")
     assert "+text" in record(["git", "log", "-p"]).stdout
     assert counts()["inflate"]
 

@@ -112,7 +112,7 @@ void panel_show(struct panel *panel, char *text)
     sem_init(&panel->news, 0, 0);
     panel->has_started = workers_start_aside(&panel->thread, paint, panel);
     if (terminal_lines())
-        signal(SIGTSTP, stop);
+        sigaction(SIGTSTP, &(struct sigaction){.sa_handler = stop, .sa_flags = SA_RESTART}, NULL);
 }
 
 void panel_fini(struct panel *panel)

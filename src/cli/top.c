@@ -71,9 +71,11 @@ static char *make_table(struct top *top, uint64_t now)
     SCOPED(vector) byte_vector table = {0};
     top_table(&top->activity, layout, &table);
     SCOPED(memory)
-    char *part = layout->shows_earlier ? NULL : memory_format("the last %.2f s of", (double)layout->span / SECOND);
+    char *part =
+        layout->shows_earlier ? NULL : memory_format("the last %.2f s of", (double)layout->span / (double)SECOND);
     return memory_format("%s, %s: %s %.2f s\n%.*s", top->subject, layout->is_sampled ? "sampled" : "traced",
-                         part ? part : "all", (double)(now - top->start) / SECOND, (int)table.count, table.items);
+                         part ? part : "all", (double)(now - top->start) / (double)SECOND, (int)table.count,
+                         table.items);
 }
 
 static void show_if_due(struct top *top, uint64_t now)

@@ -108,7 +108,7 @@ void summary_add(struct summary *summary, struct call_batch batch)
     for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
         if (call_is_entry(event->code)) {
             node_id node = trie_find(&summary->trie, top->node, call_function(event->code));
-            *++top = (struct frame){.start = event->time, .node = node, .kind = call_kind(event->code)};
+            *++top = (struct frame){.start = event->time, .node = node, .kind = (uint8_t)call_kind(event->code)};
             if (UNLIKELY(!node))
                 find_new_path(summary, tree, top, call_function(event->code));
             if (UNLIKELY(top->kind == CALL_RESUMED))

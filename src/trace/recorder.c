@@ -181,7 +181,6 @@ static void warn_of_losses(struct recorder *self)
 
 static void record(struct recorder *self, struct child *child)
 {
-    // A program that we start loads meanwhile, and runs none of its code before it has a plan.
     self->threads.switches = switches_create(child ? child->pid : self->attachment->pid, &self->sink, &self->clock);
     facts_add_start(self->recording, self->path, self->rules->syntax == SYNTAX_GLOB ? "glob" : "regex");
     follow(self, child);

@@ -1,5 +1,6 @@
 #include "trace/switches.h"
 
+#include "base/workers.h"
 #include "sample/rings.h"
 
 #include <sys/resource.h>
@@ -25,7 +26,10 @@ struct lane {
 struct switches {
     struct sink *sink;
     const struct trace_clock *clock;
-    struct rings rings;
+    int32_t pid;
+    pthread_t opener;
+    bool is_opening;    // the rings are the opener's until it has been joined
+    struct rings rings; // empty if the kernel has refused
     VECTOR(struct lane) lanes;
     struct map by_tid;                    // plus one
     function_id functions[OFF_CPU_COUNT]; // plus one
@@ -58,14 +62,30 @@ static bool open_rings(struct rings *rings, int32_t pid)
     return rings_open(rings, &events, &tids, processors <= FEW_PROCESSORS ? LARGE_RING : SMALL_RING);
 }
 
+// The first event in a while keeps its opener for some milliseconds, while the kernel turns its hooks on.
+static void *open_aside(void *context)
+{
+    struct switches *self = context;
+    if (!open_rings(&self->rings, self->pid))
+        rings_fini(&self->rings);
+    return NULL;
+}
+
+void switches_await(struct switches *switches)
+{
+    if (!switches || !switches->is_opening)
+        return;
+    pthread_join(switches->opener, NULL);
+    switches->is_opening = false;
+}
+
 struct switches *switches_create(int32_t pid, struct sink *sink, const struct trace_clock *clock)
 {
     if (sink->rules->hides_off_cpu[OFF_CPU_WAITING] || sink->recording->unit != UNIT_NANOSECONDS)
         return NULL;
     struct switches *self = NEW(struct switches);
-    *self = (struct switches){sink, clock};
-    if (!open_rings(&self->rings, pid))
-        switches_destroy(MOVE(self));
+    *self = (struct switches){sink, clock, pid};
+    self->is_opening = workers_start_aside(&self->opener, open_aside, self);
     return self;
 }
 
@@ -73,6 +93,7 @@ void switches_destroy(struct switches *switches)
 {
     if (!switches)
         return;
+    switches_await(switches);
     rings_fini(&switches->rings);
     vector_each (lane, &switches->lanes)
         vector_fini(&lane->pending);
@@ -84,10 +105,10 @@ void switches_destroy(struct switches *switches)
 static struct lane *lane_of(struct switches *self, int32_t tid)
 {
     uint64_t *number = map_put(&self->by_tid, (uint32_t)tid);
-    if (!*number) {
-        vector_push(&self->lanes, (struct lane){.tid = tid});
-        *number = self->lanes.count;
-    }
+    if (!*number)
+        *number = self->lanes.count + 1;
+    vector_extend(&self->lanes, *number);
+    self->lanes.items[*number - 1].tid = tid;
     return &self->lanes.items[*number - 1];
 }
 
@@ -198,7 +219,8 @@ static void interleave(struct switches *self, struct lane *lane, struct call_buf
 void switches_add_calls(struct switches *switches, struct sink *sink, int32_t tid, struct call_buffer *calls,
                         uint32_t task)
 {
-    if (!switches || !tid) {
+    switches_await(switches);
+    if (!switches || !switches->rings.list.count || !tid) {
         sink_add_calls(sink, call_buffer_batch(calls, task));
         return;
     }
@@ -228,8 +250,9 @@ static void drop_idle_lanes(struct switches *self)
 
 void switches_settle(struct switches *switches, uint64_t time)
 {
-    if (!switches)
+    if (!switches || (switches->is_opening && pthread_tryjoin_np(switches->opener, NULL) != 0))
         return;
+    switches->is_opening = false;
     rings_give(&switches->rings, take_record, switches);
     size_t idle = 0;
     vector_each (lane, &switches->lanes) {

@@ -155,6 +155,13 @@ static void answer_about_call(struct threads *threads, struct followed *thread, 
     arena_answer(thread->log.slot, &(union answer){.preload = 0});
 }
 
+static struct plan answer_plan(struct threads *threads, struct image *image, const struct module_place *place)
+{
+    struct plan plan = image_plan(image, place);
+    switches_await(threads->switches);
+    return plan;
+}
+
 static void act_on_mark(struct threads *threads, struct followed *thread, enum mark mark, struct cursor data)
 {
     struct image *image = thread->tracker.image;
@@ -180,7 +187,7 @@ static void act_on_mark(struct threads *threads, struct followed *thread, enum m
     else if (mark == MARK_MODULE)
         image_add_module(image, thread->task.tid, &place);
     else if (mark == MARK_ASK_PLAN)
-        arena_answer(thread->log.slot, &(union answer){.plan = image_plan(image, &place)});
+        arena_answer(thread->log.slot, &(union answer){.plan = answer_plan(threads, image, &place)});
     else if (mark == MARK_ASK_EXEC)
         arena_answer(thread->log.slot, &(union answer){.preload = answer_exec(threads, thread, data)});
 }
