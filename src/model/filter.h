@@ -10,6 +10,8 @@ struct filter {
     struct window window;
     uint64_t weight; // so far
     struct call_buffer weighed;
+    size_t switch_depth; // within a context switch that is hidden
+    struct call_buffer unswitched;
 };
 
 // `schedule` is NULL unless schedule_is_needed(). With `weighs`, the times that come out are sums of the --weight

@@ -148,7 +148,8 @@ uint64_t query_frequency(const struct query *query)
 
 bool query_is_filtered(const struct query *query)
 {
-    return rules_prune(query->rules) || query->schedule || query->rules->actions || query->rules->tids.count;
+    return rules_prune(query->rules) || query->rules->switch_span || query->schedule || query->rules->actions ||
+           query->rules->tids.count;
 }
 
 struct error *query_choose_functions(const struct query *query, const char *what, const char *text, bool **out)

@@ -90,8 +90,11 @@ static struct error *parse_limits(struct rules *rules, const struct filter_optio
     rules->no_libcall = options->no_libcall;
     rules->hides_off_cpu[OFF_CPU_WAITING] = options->no_event || options->no_sched;
     rules->hides_off_cpu[OFF_CPU_PREEMPTED] = options->no_event || options->no_sched || options->no_sched_preempt;
-    vector_each (function, &rules->catalog->functions)
-        rules->has_off_cpu_to_hide |= rules->hides_off_cpu[function->off_cpu];
+    for (function_id id = 0; id < rules->catalog->functions.count; id++)
+        if (rules->hides_off_cpu[catalog_function(rules->catalog, id)->off_cpu]) {
+            rules->first_switch = rules->switch_span ? rules->first_switch : id;
+            rules->switch_span = id + 1 - rules->first_switch;
+        }
     return NULL;
 }
 
@@ -133,8 +136,7 @@ bool rules_prune(const struct rules *rules)
 {
     return (rules->actions &
             ~(uint32_t)(ACTIONS_THAT_SWITCH | ACTIONS_THAT_CAPTURE | ACTION_WEIGHT | ACTION_SNAPSHOT)) ||
-           rules->depth != DEPTH_UNLIMITED || rules->size || rules->time || rules->no_libcall ||
-           rules->locations.count || rules->has_off_cpu_to_hide;
+           rules->depth != DEPTH_UNLIMITED || rules->size || rules->time || rules->no_libcall || rules->locations.count;
 }
 
 bool rules_keep_task(const struct rules *rules, int32_t tid)
@@ -194,8 +196,7 @@ struct function_rule *rules_learn(struct rules *rules, function_id id)
     vector_extend(&rules->functions, rules->catalog->functions.count);
     struct function_rule *known = &rules->functions.items[id];
     const struct function *function = catalog_function(rules->catalog, id);
-    if ((function->is_library_call && rules->no_libcall) || rules->hides_off_cpu[function->off_cpu] ||
-        location_is_hidden(rules, function->file))
+    if ((function->is_library_call && rules->no_libcall) || location_is_hidden(rules, function->file))
         known->possible_actions = known->rule.actions = ACTION_HIDE;
     SCOPED(subject) struct subject subject = rules_subject(rules, id);
     vector_each (trigger, &rules->triggers) {

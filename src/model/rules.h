@@ -46,7 +46,8 @@ struct rules {
     uint64_t frequency; // if not zero, all its times are in ticks, of which this many make a second
     bool no_libcall, starts_off;
     bool hides_off_cpu[OFF_CPU_COUNT];
-    bool has_off_cpu_to_hide; // never while recording, which makes none that it would hide
+    // The functions that this hides lie in this span of ids. It is empty while recording, which makes none of them.
+    function_id first_switch, switch_span;
 
     VECTOR(struct function_rule) functions;
     VECTOR(const struct trigger *) conditionals; // lists that end in NULL
@@ -61,7 +62,7 @@ SCOPE_DESTROYS(rules)
 // For a stream whose times are ticks. Call it before the rules are used.
 void rules_count_ticks(struct rules *rules, uint64_t frequency);
 
-// Whether the rules drop or change any call, apart from the choice of tasks and of times.
+// Whether the rules drop or change any call, apart from the choice of tasks, times and context switches.
 bool rules_prune(const struct rules *rules);
 bool rules_keep_task(const struct rules *rules, int32_t tid);
 struct subject rules_subject(const struct rules *rules, function_id id);

@@ -220,7 +220,8 @@ static void print_text(const struct layout *layout, const struct query *query, c
 
 struct error *report_list_lines(struct query *query, const struct layout *layout, line_vector *lines)
 {
-    if (query->recording->is_summary && rules_prune(query->rules) && (layout->needed & SELF_SPREAD_FIELDS))
+    if (query->recording->is_summary && (rules_prune(query->rules) || query->rules->switch_span) &&
+        (layout->needed & SELF_SPREAD_FIELDS))
         return error_new("%s is a summary, whose self times of single calls cannot be filtered; filter when recording",
                          query->recording->path);
     SCOPED(tally) struct tally tally = {0};
