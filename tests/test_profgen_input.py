@@ -46,6 +46,14 @@ def test_flag_syntax(binary, script, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_inputs_that_do_not_mix(binary, script):
+    words = ["profgen", "--binary", binary, "-o"]
+    calltrie(*words, "contexts", "--ps", script, "--skip-symbolization")
+    calltrie(*words, "plain", "--ps", script, "--skip-symbolization", "--ignore-stack-samples")
+    assert "plain:1: counts with and without" in failure(*words, "out", "--up=contexts", "--up=plain")
+    assert "does not go with samples" in failure(*words, "out", "--up=plain", "--ps", script)
+
+
 def test_failure_keeps_the_earlier_profile(binary, script, build, tmp_path):
     (tmp_path / "out").write_text("earlier")
     (tmp_path / "empty").write_text("no samples here\n")

@@ -184,6 +184,8 @@ static struct error *check_files(const struct settings *settings)
             "name an input with --perfdata, --perfscript, --unsymbolized-profile or --llvm-sample-profile");
     if (settings->profiles.count && (sample_inputs || settings->skips_symbols))
         return error_new("--llvm-sample-profile goes with neither other inputs nor --skip-symbolization");
+    if (settings->counters.count && sample_inputs > settings->counters.count)
+        return error_new("--unsymbolized-profile does not go with samples; --skip-symbolization turns those into one");
     const struct analysis_settings output = {.output = settings->output};
     const string_vector *const inputs[] = {&settings->scripts, &settings->recordings, &settings->counters};
     for (size_t i = 0; i < COUNT_OF(inputs); i++)

@@ -73,7 +73,7 @@ MUST_CHECK struct error *profgen_create(const struct profgen_options *options, c
 void profgen_destroy(struct profgen *self);
 SCOPE_DESTROYS(profgen)
 
-// Inputs add up. Finished profiles do not mix with the other kinds.
+// Inputs add up. Of different kinds, only the first two mix.
 MUST_CHECK struct error *profgen_add_script(struct profgen *self, const char *path);
 MUST_CHECK struct error *profgen_add_perf_data(struct profgen *self, const char *path, int descriptor);
 MUST_CHECK struct error *profgen_add_unsymbolized(struct profgen *self, const char *path);

@@ -82,6 +82,8 @@ static struct error *read_groups(struct reader *reader)
     struct counters *counters = reader->counters;
     for (char *line; (line = next_line(reader));) {
         node_id context = TRIE_ROOT;
+        if ((counters->ranges.count || counters->branches.count) && counters->has_contexts != (*line == '['))
+            return line_error(reader->lines, "counts with and without contexts cannot be mixed");
         if (*line == '[') {
             counters->has_contexts = true;
             TRY(read_context(reader, line, &context));
