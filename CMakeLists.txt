@@ -78,11 +78,17 @@ if(CALLTRIE_TESTS)
     endforeach()
 endif()
 
+add_custom_command(OUTPUT share/man/man1/calltrie.1 DEPENDS calltrie cmake/reference.cmake VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:calltrie> -DFOLDER=${CMAKE_BINARY_DIR}/share
+        -P ${CMAKE_SOURCE_DIR}/cmake/reference.cmake)
+add_custom_target(reference ALL DEPENDS share/man/man1/calltrie.1)
+
 install(TARGETS calltrie)
+install(DIRECTORY ${CMAKE_BINARY_DIR}/share/ TYPE DATA)
 install(TARGETS calltrie-runtime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/calltrie)
 install(FILES include/calltrie.h TYPE INCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
-install(DIRECTORY docs/ TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC)
 
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_PACKAGE_CONTACT "The calltrie project")

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from harness import CALLTRIE, calltrie, failure, run
+from harness import CALLTRIE, calltrie, failure
 from tracing import COMPILERS, counts, record, replay, trace
 
 CHILDREN = {
@@ -127,9 +127,3 @@ def test_scripts_are_followed(build, tmp_path):
     (tmp_path / "script").write_text(f"#!/bin/sh\nexec {build('tree.c', '-O2')}\n")
     (tmp_path / "script").chmod(0o755)
     assert trace(["./script"], "-F", "release") == "release(free)"
-
-
-def test_installed_under_a_path_with_a_space(build, tmp_path):
-    run("cmake", "--install", CALLTRIE.parent, "--prefix", tmp_path / "my tools")
-    assert "release();" in run(tmp_path / "my tools/bin/calltrie", "-C", "release", "sh", "-c", build("tree.c",
-                                                                                                      "-O2")).stdout

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/help.h"
 #include "cli/minder.h"
 #include "cli/pager.h"
 
@@ -38,29 +39,20 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
-static void print_overview(struct output *out)
+// `words` are what follows `calltrie help`: a command, --man and a command, or --completion and a shell.
+static struct error *print_help(const char *const *words, bool is_version)
 {
-    output_text(out, "Usage: calltrie [COMMAND] [OPTION...] [PROGRAM [ARGUMENT...]]\n"
-                     "Shows along which call paths a native program's time goes.\n\nCommands (the default is live):\n");
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        output_format(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
-    output_text(out, "\nExamples:\n"
-                     "  calltrie -C free ./prog                      which call paths reach free?\n"
-                     "  calltrie record ./prog && calltrie report    which functions take the time?\n"
-                     "\n'calltrie COMMAND --help' lists a command's options.\n");
-}
-
-// With no command, the overview.
-static struct error *print_help(const struct command *command, bool is_version)
-{
+    struct command_list list = {commands, COUNT_OF(commands)};
     SCOPED(pager) struct pager *pager = NULL;
     TRY(pager_create("no", true, &pager));
     if (is_version)
         output_text(&pager->out, "calltrie " CALLTRIE_VERSION "\n");
-    else if (command)
-        command_print_help(command, &pager->out);
+    else if (*words && strcmp(*words, "--man") == 0)
+        help_print_manual(list, find_command(words[1]), &pager->out);
+    else if (*words && strcmp(*words, "--completion") == 0)
+        TRY(help_print_completion(list, words[1] ? words[1] : "", &pager->out));
     else
-        print_overview(&pager->out);
+        help_print(list, find_command(*words), &pager->out);
     return pager_finish(pager);
 }
 
@@ -82,7 +74,7 @@ static struct error *run(char **arguments, int *status)
     const char *first = arguments[1] ? arguments[1] : "help";
     bool is_version = strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0;
     if (is_version || strcmp(first, "help") == 0)
-        return print_help(arguments[1] ? find_command(arguments[2]) : NULL, is_version);
+        return print_help((const char *const *)arguments + (arguments[1] ? 2 : 1), is_version);
     if (!find_command(first))
         bring_command_forward(arguments);
     const struct command *named = find_command(arguments[1]);
@@ -91,7 +83,7 @@ static struct error *run(char **arguments, int *status)
     TRY(invocation_init(&invocation, named ? named : &live_command, arguments + (named != NULL)));
     *status = 0;
     if (invocation.wants_help)
-        return print_help(named, false);
+        return print_help((const char *[]){named ? named->name : NULL, NULL}, false);
     // A program that is run has the terminal to itself.
     if (!invocation.command->runs_program)
         minder_start();

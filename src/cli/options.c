@@ -5,20 +5,9 @@
 
 #include <getopt.h>
 
-enum { FIRST_ROW_CODE = 256, HELP_COLUMN = 30 };
+enum { FIRST_ROW_CODE = 256 };
 
-// An option as one command has it.
-struct bound_option {
-    const struct option_row *row;
-    const struct option_group *group;
-    size_t offset;
-    char letter;
-    char letter_name[2];
-};
-
-typedef VECTOR(struct bound_option) bound_vector;
-
-static void bind_options(const struct command *command, bound_vector *out)
+void command_bind_options(const struct command *command, bound_vector *out)
 {
     for (const struct option_use *use = command->uses; use < command->uses + OPTION_USE_LIMIT && use->group; use++)
         for (const struct option_row *row = use->group->rows; row->name; row++) {
@@ -162,7 +151,7 @@ struct error *invocation_init(struct invocation *invocation, const struct comman
         arguments = invocation->arguments.items;
     }
     SCOPED(vector) bound_vector options = {0};
-    bind_options(command, &options);
+    command_bind_options(command, &options);
     SCOPED(getopt_tables) struct getopt_tables tables = make_tables(command, &options);
     int count = 0;
     // This spelling of llvm-xray's would otherwise be a row of letters.
@@ -187,7 +176,7 @@ void invocation_fini(struct invocation *invocation)
 {
     SCOPED(vector) bound_vector options = {0};
     if (invocation->command)
-        bind_options(invocation->command, &options);
+        command_bind_options(invocation->command, &options);
     vector_each (option, &options)
         if (option->row->type == OPTION_LIST || option->row->type == OPTION_LETTERED)
             vector_fini((string_vector *)((char *)invocation->settings + option->offset));
@@ -196,36 +185,4 @@ void invocation_fini(struct invocation *invocation)
     vector_fini(&invocation->files);
     vector_fini(&invocation->arguments);
     free(invocation->settings);
-}
-
-static void print_option(const struct bound_option *option, struct output *out)
-{
-    const struct option_row *row = option->row;
-    char letter[] = {'-', option->letter, ',', '\0'};
-    bool is_choice = row->type == OPTION_CHOICE;
-    SCOPED(memory)
-    char *usage = memory_format("  %3s --%s%s%s%s", option->letter ? letter : "", row->name,
-                                is_choice       ? "[="
-                                : row->argument ? "="
-                                                : "",
-                                row->argument ? row->argument : "", is_choice ? "]" : "");
-    bool fits = strlen(usage) < HELP_COLUMN - 1;
-    output_format(out, "%s%s%*s%s\n", usage, fits ? "" : "\n", HELP_COLUMN - (fits ? (int)strlen(usage) : 0), "",
-                  row->help);
-}
-
-void command_print_help(const struct command *command, struct output *out)
-{
-    output_format(out, "Usage: calltrie %s [OPTION...] %s\n%s\n", command->name, command->operands, command->summary);
-    SCOPED(vector) bound_vector options = {0};
-    bind_options(command, &options);
-    const struct option_group *group = NULL;
-    vector_each (option, &options) {
-        if (!option->row->help || option->row->type >= OPTION_IGNORED)
-            continue;
-        if (option->group != group)
-            output_format(out, "\n%s:\n", option->group->title);
-        group = option->group;
-        print_option(option, out);
-    }
 }

@@ -54,6 +54,19 @@ struct command {
     struct error *(*run)(void *settings, char **operands, int *status);
 };
 
+// An option as one command has it.
+struct bound_option {
+    const struct option_row *row;
+    const struct option_group *group;
+    size_t offset;
+    char letter;
+    char letter_name[2];
+};
+
+typedef VECTOR(struct bound_option) bound_vector;
+
+void command_bind_options(const struct command *command, bound_vector *out);
+
 // A parsed command line.
 struct invocation {
     const struct command *command;
@@ -72,5 +85,3 @@ SCOPE_FINISHES(invocation)
 
 // The value that LLVM's tools let a flag have. NULL and the empty text are true.
 MUST_CHECK struct error *options_parse_truth(const char *name, const char *text, bool *out);
-
-void command_print_help(const struct command *command, struct output *out);

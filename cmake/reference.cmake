@@ -1,0 +1,17 @@
+# Has the program PROGRAM write its man pages and shell completions into FOLDER.
+function(write path)
+    get_filename_component(parent "${FOLDER}/${path}" DIRECTORY)
+    file(MAKE_DIRECTORY "${parent}")
+    execute_process(COMMAND "${PROGRAM}" help ${ARGN} OUTPUT_FILE "${FOLDER}/${path}" COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+file(REMOVE_RECURSE "${FOLDER}")
+write(bash-completion/completions/calltrie --completion bash)
+write(zsh/site-functions/_calltrie --completion zsh)
+write(fish/vendor_completions.d/calltrie.fish --completion fish)
+write(man/man1/calltrie.1 --man)
+file(STRINGS "${FOLDER}/man/man1/calltrie.1" references REGEX "^.BR calltrie")
+foreach(reference ${references})
+    string(REGEX REPLACE ".*-([a-z]+) .*" "\\1" command "${reference}")
+    write(man/man1/calltrie-${command}.1 --man ${command})
+endforeach()
