@@ -29,8 +29,8 @@ def both(service):
 
 
 def account(*options):
-    return {row["function"]: row for row in csv.DictReader(io.StringIO(calltrie("account", "-f", "csv",
-                                                                                *options).stdout))}
+    text = calltrie("account", "-f", "csv", *options).stdout
+    return {row["function"]: row for row in csv.DictReader(io.StringIO(text))}
 
 
 def path_counts(*options):
@@ -44,8 +44,8 @@ def path_counts(*options):
 def test_views_count_as_they_do_from_events(both, options):
     assert counts(*options) == counts("events", *options) and counts(*options)["request"] >= 2
     assert path_counts(*options) == path_counts("events", *options)
-    assert calltrie("graph", "-f", "none", *options).stdout == calltrie("graph", "-f", "none", "events",
-                                                                        *options).stdout
+    graph = ["graph", "-f", "none", *options]
+    assert calltrie(*graph).stdout == calltrie(*graph, "events").stdout
     assert ({name: row["count"] for name, row in account(*options).items()} ==
             {name: row["count"] for name, row in account("events", *options).items()})
 
@@ -78,8 +78,8 @@ def test_percentiles_are_within_one_percent(service):
         depth = random.Random(seed).randrange(200, 400)
         record([service], "--summary", "--no-libcall", input=f"descend {depth}\n")
         paths = calltrie("stack", "--all-stacks", "--stack-format=flame", "-H", "leaf").stdout.splitlines()
-        selves = [int(line.split()[-1]) for line in sorted(paths,
-                                                           key=lambda line: -line.count(";")) if "recurse" in line]
+        paths.sort(key=lambda line: -line.count(";"))
+        selves = [int(line.split()[-1]) for line in paths if "recurse" in line]
         durations = [sum(selves[:level + 1]) for level in range(len(selves))]
         row = rows("-f", "all")["recurse"]
         assert (row["call"], row["total-min"], row["total-max"]) == (depth + 1, durations[0], durations[-1])

@@ -33,7 +33,7 @@ def test_counts_of_the_tables_add_up_to_those_of_the_run(service):
     *parts, whole = tables(done.stdout)
     assert len(parts) >= 3 and "service, traced: all " in done.stdout and os.listdir() == []
     assert whole["leaf"][3] == sum(part.get("leaf", [0] * 4)[3] for part in parts) == 2800 + 60
-    assert list(whole)[:2] == ["leaf", "recurse"] and whole["nap"][1] >= 0.75
+    assert list(whole)[:2] == ["recurse", "leaf"] and whole["nap"][1] >= 0.75
     assert whole["recurse"][2] <= whole["request"][2]
     # A call that is still running has the time of each table.
     assert any(part.get("nap", [0] * 4)[0::3] == (100, 0) for part in parts)
@@ -55,6 +55,8 @@ def test_samples_show_time_on_the_processor(service):
     *parts, whole = tables(done.stdout)
     assert next(iter(whole)) == "spin" and 0.2 < whole["spin"][1] < 0.6 and any("spin" in part for part in parts)
     assert whole["main"][2] >= whole["spin"][2] and whole.get("nap", [0] * 4)[2] < 0.05
+    totals = [row[2] for row in whole.values() if not row[1]]
+    assert totals == sorted(totals, reverse=True)
     assert os.listdir() == [] and "/dev/null" not in done.stderr
 
 

@@ -11,7 +11,8 @@ struct line {
 static int compare_lines(const void *left, const void *right)
 {
     const struct line *a = left, *b = right;
-    return a->key != b->key ? COMPARE(b->key, a->key) : strcmp(a->name, b->name);
+    int order = a->key != b->key ? COMPARE(b->key, a->key) : COMPARE(b->figures.total, a->figures.total);
+    return order ? order : strcmp(a->name, b->name);
 }
 
 static void add_text(byte_vector *out, char *text)
