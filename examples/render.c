@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { WIDTH = 160, HEIGHT = 100, THREAD_COUNT = 2, SPHERE_COUNT = 24, SHADOW_RAYS = 3, BOUNCES = 2 };
+enum { WIDTH = 160, HEIGHT = 100, THREAD_COUNT = 2, SPHERE_COUNT = 40, SHADOW_RAYS = 3, BOUNCES = 1 };
 
 typedef double vector __attribute__((vector_size(4 * sizeof(double))));
 
@@ -41,7 +41,7 @@ static void build_scene(void)
     spheres[0] = (struct sphere){{0, -1001, 0}, {0.8, 0.7, 0.6}, 1000};
     for (int i = 1; i < SPHERE_COUNT; i++)
         spheres[i] = (struct sphere){
-            {12 * chance(), -0.3, 8 + 8 * chance()}, {0.6 + chance(), 0.6 + chance(), 0.6 + chance()}, 0.7, i % 2};
+            {9 * chance(), -0.3, 7 + 6 * chance()}, {0.6 + chance(), 0.6 + chance(), 0.6 + chance()}, 0.7, i % 5};
 }
 
 static const struct sphere *nearest_sphere(const struct ray *ray, double *distance)

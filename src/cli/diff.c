@@ -34,7 +34,6 @@ static const struct option_group diff_group = {
          "                              share of A, beyond sampling noise"},
         {"instr-map-1", 0, OPTION_TEXT, SETTING(maps[SIDE_A]), "FILE", "as -m, for A"},
         {"instr-map-2", 0, OPTION_TEXT, SETTING(maps[SIDE_B]), "FILE", "as -m, for B"},
-        {"vertex-label-trun", 0, OPTION_TEXT, SETTING(dot.name_length), "BYTES", NULL},
         {"deduce-sibling-calls", 0, OPTION_IGNORED},
         {0},
     },

@@ -55,6 +55,7 @@ const struct option_group dot_group = {
         {"vertex-label", 'v', OPTION_TEXT, DOT(vertex_label), "STAT", "label the functions"},
         {"color-edges", 'c', OPTION_TEXT, DOT(edge_color), "STAT", "colour the edges"},
         {"color-vertices", 'b', OPTION_TEXT, DOT(vertex_color), "STAT", "colour the functions"},
+        {"vertex-label-trun", 0, OPTION_TEXT, DOT(name_length), "BYTES", "cut longer names (default: 40)"},
         {"edge-color", 0, OPTION_TEXT, DOT(edge_color), "STAT", NULL},
         {"vertex-color", 0, OPTION_TEXT, DOT(vertex_color), "STAT", NULL},
         {0},

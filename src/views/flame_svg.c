@@ -11,7 +11,7 @@
 
 enum { WIDTH = 1200, ROW_HEIGHT = 18, HEADING_HEIGHT = 44, FOOT_HEIGHT = 28, NARROW = 24 };
 // Each frame is four elements, which a browser must lay out at every zoom.
-enum { FRAME_LIMIT = 10000, LEVEL_LIMIT = 512, LEAST_SHARE = 100000, NAME_LIMIT = 1024 };
+enum { FRAME_LIMIT = 10000, LEVEL_LIMIT = 512, NAME_LIMIT = 1024 };
 
 struct panel {
     struct explorer explorer;
@@ -26,8 +26,7 @@ static void panel_init(struct panel *panel, const struct outline *outline)
 {
     *panel = (struct panel){0};
     explorer_init_top_down(&panel->explorer, outline);
-    excerpt_init(&panel->excerpt, &panel->explorer,
-                 (struct excerpt_limits){FRAME_LIMIT, LEVEL_LIMIT, MAX(outline_total(outline) / LEAST_SHARE, 1)});
+    excerpt_init(&panel->excerpt, &panel->explorer, (struct excerpt_limits){FRAME_LIMIT, LEVEL_LIMIT, 1});
     vector_each (item, &panel->excerpt.items)
         panel->height = MAX(panel->height, HEADING_HEIGHT + (item->depth + 1) * ROW_HEIGHT);
 }
