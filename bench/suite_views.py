@@ -74,7 +74,7 @@ def answer_time(terminal: int, key: str, text: bytes = b"") -> float:
 def start_browser(data: Path) -> tuple[int, int]:
     process, terminal = pty.fork()
     if not process:
-        os.execve(CALLTRIE, [CALLTRIE, "tui", data], {"TERM": "xterm", "LINES": "50", "COLUMNS": "160"})
+        os.execve(CALLTRIE, ["calltrie", "tui", str(data)], {"TERM": "xterm", "LINES": "50", "COLUMNS": "160"})
     return process, terminal
 
 

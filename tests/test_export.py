@@ -62,7 +62,8 @@ def perfetto_events(*arguments):
         if "type" in packet:
             times[sequence] += int(packet["timestamp"])
             is_entry = packet["type"] == "TYPE_SLICE_BEGIN"
-            yield threads[sequence], is_entry, times[sequence], names[sequence, packet["name_iid"]] if is_entry else None
+            name = names[sequence, packet["name_iid"]] if is_entry else None
+            yield threads[sequence], is_entry, times[sequence], name
 
 
 def speedscope_events(*arguments):
@@ -81,8 +82,9 @@ def pprof_top(path, *options):
 
 
 def annotated(*options):
-    text = run("callgrind_annotate", "--threshold=100", "--auto=no", "--show-percs=no", *options, "callgrind.out").stdout
-    return {name: int(cost.replace(",", "")) for cost, name in re.findall(r"^ *([\d,]+) +\?\?\?:(.*) \[.*\]$", text, re.M)}
+    done = run("callgrind_annotate", "--threshold=100", "--auto=no", "--show-percs=no", *options, "callgrind.out")
+    rows = re.findall(r"^ *([\d,]+) +\?\?\?:(.*) \[.*\]$", done.stdout, re.M)
+    return {name: int(cost.replace(",", "")) for cost, name in rows}
 
 
 def sampled():

@@ -35,7 +35,7 @@ class Screen(Terminal):
 def browsing(*arguments, editor="false"):
     screen = Screen()
     command = shlex.join(["env", "LC_ALL=C.UTF-8", "VISUAL=", f"EDITOR={editor}", str(CALLTRIE), "tui", *arguments])
-    screen.tmux("-u", "new-session", "-d", "-c", os.getcwd(), "-x", "110", "-y", "24", f"{command}; echo status $?; read x")
+    screen.tmux("-u", "new-session", "-d", "-x", "110", "-y", "24", f"{command}; echo status $?; read x")
     try:
         screen.wait("top-down")
         yield screen
@@ -85,7 +85,8 @@ def test_the_editor_gets_the_source_line(build):
 @pytest.mark.parametrize("options", [[], ["-N", "finish"]], ids=["seeks", "spools"])
 def test_replay_unfolds_calls_and_goes_to_a_time(build, options):
     record([build("many_calls.c", "-O0"), "400000"], "-A", "step@arg1/i32", "--no-libcall")
-    number, unit = re.search(r"([\d.]+) +(\w+) \|.* step\(345678\)", calltrie("replay", "-f", "elapsed").stdout).groups()
+    replay = calltrie("replay", "-f", "elapsed").stdout
+    number, unit = re.search(r"([\d.]+) +(\w+) \| +step\(345678\)", replay).groups()
     with browsing(*options) as screen:
         screen.press("r", until=r"▸ main\(\)")
         screen.press("j", "Enter", until=r"▸ round_of_steps")

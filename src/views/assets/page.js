@@ -35,11 +35,12 @@ function withShare(made, part, whole) {
 
 // ---- Colours ----
 
-// The module with the most time of its own gets the warm hues, and the next few a hue each.
+// The program gets the warm hues, or else the module with the most time of its own. The next few get a hue each.
 const moduleHues = (() => {
     const weights = new Map();
     for (const {symbol, self} of view().functions) {
-        weights.set(symbol.module, (weights.get(symbol.module) || 0) + self);
+        const isProgram = symbol.module === report.title;
+        weights.set(symbol.module, isProgram ? Infinity : (weights.get(symbol.module) || 0) + self);
     }
     const hues = [28, 200, 140, 340, 172];
     const modules = [...weights.keys()].sort((a, b) => weights.get(b) - weights.get(a));
@@ -188,7 +189,8 @@ function columns() {
     const plain = (title, value, toText) => ({title, value, cell: row => element('td', {}, toText(value(row)))});
     const change = (title, key, toText) => {
         const value = row => row.after[key] - row.before[key];
-        return {title, value: row => Math.abs(value(row)), cell: row => changeCell(value(row), toText(row, value(row)))};
+        const cell = row => changeCell(value(row), toText(row, value(row)));
+        return {title, value: row => Math.abs(value(row)), cell};
     };
     const share = (title, key) => ({
         title,

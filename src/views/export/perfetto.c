@@ -22,7 +22,7 @@ enum { TRACK_UUID = 1, TRACK_PROCESS = 3, TRACK_THREAD = 4 };
 enum { PROCESS_PID = 1, PROCESS_NAME = 6, THREAD_PID = 1, THREAD_TID = 2, THREAD_NAME = 5 };
 enum { EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_NAME_ID = 10, ANNOTATION_TEXT = 6, ANNOTATION_NAME = 10 };
 enum { INTERNED_EVENT_NAME = 2, NAME_ID = 1, NAME_TEXT = 2 };
-enum { SLICE_BEGIN = 1, SLICE_END = 2, STATE_CLEARED = 1, BOOT_CLOCK = 6, FIRST_SEQUENCE_CLOCK = 64 };
+enum { SLICE_BEGIN = 1, SLICE_END = 2, STATE_CLEARED = 1, NEEDS_STATE = 2, BOOT_CLOCK = 6, FIRST_SEQUENCE_CLOCK = 64 };
 
 // Perfetto keeps sequence 1 for its own service.
 enum { FIRST_SEQUENCE = 2, PLAIN_PACKET_ROOM = 32 };
@@ -45,10 +45,12 @@ struct perfetto {
     byte_vector packets, values;
 };
 
-static size_t begin_packet(byte_vector *out, uint32_t task)
+// All that follow a sequence's defaults must say that they need them.
+static size_t begin_packet(byte_vector *out, uint32_t task, uint32_t flags)
 {
     size_t packet = protobuf_begin(out, TRACE_PACKET);
     protobuf_put_number(out, PACKET_SEQUENCE, FIRST_SEQUENCE + task);
+    protobuf_put_number(out, PACKET_SEQUENCE_FLAGS, flags);
     return packet;
 }
 
@@ -69,8 +71,7 @@ static uint64_t thread_track(uint32_t task)
 
 static void put_defaults(byte_vector *out, uint32_t task)
 {
-    size_t packet = begin_packet(out, task);
-    protobuf_put_number(out, PACKET_SEQUENCE_FLAGS, STATE_CLEARED);
+    size_t packet = begin_packet(out, task, STATE_CLEARED);
     size_t defaults = protobuf_begin(out, PACKET_DEFAULTS);
     protobuf_put_number(out, DEFAULTS_CLOCK, FIRST_SEQUENCE_CLOCK);
     size_t of_events = protobuf_begin(out, DEFAULTS_TRACK_EVENT);
@@ -89,7 +90,7 @@ static void put_track(struct perfetto *self, uint32_t index, bool is_process)
     struct recording *recording = self->job->query->recording;
     const struct task *task = &recording->tasks.items[index];
     byte_vector *out = &self->packets;
-    size_t packet = begin_packet(out, index), track = protobuf_begin(out, PACKET_TRACK);
+    size_t packet = begin_packet(out, index, NEEDS_STATE), track = protobuf_begin(out, PACKET_TRACK);
     protobuf_put_number(out, TRACK_UUID, thread_track(index) + is_process);
     size_t owner = protobuf_begin(out, is_process ? TRACK_PROCESS : TRACK_THREAD);
     if (is_process) {
@@ -143,7 +144,7 @@ static void write_slowly(struct perfetto *self, struct call_batch batch, const s
 {
     byte_vector *out = &self->packets;
     bool is_entry = call_is_entry(event->code);
-    size_t packet = begin_packet(out, batch.task);
+    size_t packet = begin_packet(out, batch.task, NEEDS_STATE);
     protobuf_put_number(out, PACKET_TIMESTAMP, delta);
     uint32_t name = intern_name(self, batch.task, function);
     size_t track_event = protobuf_begin(out, PACKET_TRACK_EVENT);
@@ -169,8 +170,10 @@ static inline uint8_t *put_plain_packet(uint8_t *packet, uint32_t sequence, uint
     packet[0] = PROTOBUF_TAG(TRACE_PACKET, WIRE_SIZED);
     packet[2] = PROTOBUF_TAG(PACKET_SEQUENCE, WIRE_VARINT);
     uint8_t *at = put_varint(packet + 3, sequence);
-    *at = PROTOBUF_TAG(PACKET_TIMESTAMP, WIRE_VARINT);
-    uint8_t *event = put_varint(at + 1, delta);
+    at[0] = PROTOBUF_TAG(PACKET_SEQUENCE_FLAGS, WIRE_VARINT);
+    at[1] = NEEDS_STATE;
+    at[2] = PROTOBUF_TAG(PACKET_TIMESTAMP, WIRE_VARINT);
+    uint8_t *event = put_varint(at + 3, delta);
     event[0] = PROTOBUF_TAG(PACKET_TRACK_EVENT, WIRE_SIZED);
     event[2] = PROTOBUF_TAG(EVENT_TYPE, WIRE_VARINT);
     event[3] = is_entry ? SLICE_BEGIN : SLICE_END;
