@@ -28,7 +28,7 @@ def output_size(command: Command, folder: Path) -> float:
 
 def exports(folder: Path) -> None:
     plain, counted = build(folder, DUKTAPE.name, DUKTAPE.compile)
-    output_of([CALLTRIE, "record", plain, *DUKTAPE.arguments], folder)
+    output_of([CALLTRIE, "record", "--no-event", plain, *DUKTAPE.arguments], folder)
     output_of(["uftrace", "record", "--no-event", counted, *DUKTAPE.arguments], folder)
     table(f"export, {our_calls(folder) / 1e6:.1f} million calls", "uftrace dump")
     for flag in "--flame-graph", "--chrome":

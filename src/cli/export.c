@@ -79,7 +79,7 @@ static struct error *print_branches(const char *path, struct output *out)
 
 static struct error *export_perf_script(const struct settings *settings, char **operands)
 {
-    if (memcmp(&settings->analysis.filter, &(struct filter_options){0}, sizeof(struct filter_options)) != 0)
+    if (options_are_given(&settings->analysis.filter, sizeof(settings->analysis.filter)))
         return error_new("perfscript has the samples as they were recorded, and takes no filters");
     SCOPED(vector) string_vector paths = {0};
     TRY(analysis_list_inputs(&settings->analysis, operands, &paths));
@@ -199,7 +199,7 @@ static struct error *check_options(const struct settings *settings, const struct
     const char *output = settings->analysis.output;
     if ((format->traits & IS_BINARY) && (!output || strcmp(output, "-") == 0) && isatty(STDOUT_FILENO))
         return error_new("%s is not for a terminal; give -o FILE", format->name);
-    if (format->write != export_dot && memcmp(&settings->dot, &(struct dot_options){0}, sizeof(settings->dot)) != 0)
+    if (format->write != export_dot && options_are_given(&settings->dot, sizeof(settings->dot)))
         return error_new("labels and colours go with --format=dot");
     if (!settings->sample_time)
         return NULL;

@@ -186,3 +186,11 @@ void invocation_fini(struct invocation *invocation)
     vector_fini(&invocation->arguments);
     free(invocation->settings);
 }
+
+bool options_are_given(const void *settings, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (((const uint8_t *)settings)[i])
+            return true;
+    return false;
+}

@@ -85,3 +85,6 @@ SCOPE_FINISHES(invocation)
 
 // The value that LLVM's tools let a flag have. NULL and the empty text are true.
 MUST_CHECK struct error *options_parse_truth(const char *name, const char *text, bool *out);
+
+// Whether any option has set a part of these settings, which started out as all zeroes.
+bool options_are_given(const void *settings, size_t size);

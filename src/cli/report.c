@@ -99,14 +99,9 @@ static const struct option_group sample_choice_group = {
     },
 };
 
-// Whether any option asks for the layout of samples. The settings start out as all zeroes.
 static bool wants_sample_layout(const struct sample_report_options *options)
 {
-    const uint8_t *bytes = (const uint8_t *)options;
-    for (size_t i = 0; i < sizeof(*options); i++)
-        if (bytes[i])
-            return true;
-    return false;
+    return options_are_given(options, sizeof(*options));
 }
 
 static struct error *take_shared_options(const struct report_options *trace, struct sample_report_options *out)

@@ -44,7 +44,7 @@ static void choose(struct explorer *explorer, struct excerpt_limits limits, byte
         if (next.depth && next.weight < limits.least)
             break;
         const struct branch *branch = explorer_expand(explorer, next.branch);
-        vector_extend(is_chosen, explorer->branches.count);
+        vector_extend(is_chosen, MAX(explorer->branches.count, next.branch + 1UL));
         is_chosen->items[next.branch] = true;
         offer(&heap, explorer, next.branch + 1, next.end, next.depth);
         if (next.depth < limits.depth)

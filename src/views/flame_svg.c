@@ -92,7 +92,7 @@ static void print_frame(const struct panel *panel, size_t index, uint64_t start,
     output_format(out,
                   "<svg class=\"frame%s\" x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\" data-start=\"%" PRIu64
                   "\" data-weight=\"%" PRIu64 "\"><title>",
-                  width * WIDTH < NARROW * 100 ? " narrow" : "", (double)start * scale,
+                  width * (double)WIDTH < (double)NARROW * 100 ? " narrow" : "", (double)start * scale,
                   panel->height - (item->depth + 1) * ROW_HEIGHT, width, ROW_HEIGHT - 1, start, branch->weights.total);
     uint32_t color = print_tooltip(panel, index, name, out);
     output_format(out, "</title><rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/><text x=\"4\" y=\"13\">", color);

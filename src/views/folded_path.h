@@ -12,6 +12,7 @@ struct folded_path {
 // Keeps `level` names, and adds this one. A semicolon within it would start a frame, so it becomes a colon.
 static inline void folded_path_set(struct folded_path *path, size_t level, const char *name)
 {
+    vector_reserve(&path->ends, 1);
     path->ends.count = level;
     path->text.count = level ? *vector_last(&path->ends) : 0;
     size_t length = strlen(name);

@@ -60,7 +60,7 @@ struct error *report_parse_layout(const struct report_options *options, struct l
     if (options->avg_total && options->avg_self)
         return error_new("--avg-total and --avg-self exclude each other; -f chooses any columns");
     uint32_t possible = options->by_task ? TASK_FIELDS : ~BIT(TID);
-    *layout = (struct layout){.format = format ? format - 1 : LAYOUT_TEXT,
+    *layout = (struct layout){.format = format ? (int)format - 1 : LAYOUT_TEXT,
                               .by_task = options->by_task,
                               .has_source = options->srcline && !options->by_task};
     layout->shown = options->avg_total  ? BIT(TOTAL_AVG) | BIT(TOTAL_MIN) | BIT(TOTAL_MAX)

@@ -74,7 +74,7 @@ static void join_lines(const line_vector *lines, enum side side, struct interner
 {
     vector_each (line, lines) {
         uint32_t id = interner_add(names, line->name);
-        if (id == pairs->count)
+        if (id >= pairs->count)
             vector_push(pairs, (struct pair){.name = line->name});
         pairs->items[id].sides[side] = line;
     }

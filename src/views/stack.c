@@ -245,7 +245,7 @@ static void rank(struct ranking ranking, const node_vector *leaves, size_t wante
     }
 }
 
-static void print_json(const struct stacks *stacks)
+static void print_json(const struct stacks *stacks, struct output *out)
 {
     const struct trie *trie = &stacks->shown->trie;
     SCOPED(vector) node_vector leaves = {0};
@@ -256,18 +256,18 @@ static void print_json(const struct stacks *stacks)
             vector_push(&leaves, node);
     rank((struct ranking){stacks, stacks->layout.by_count}, &leaves,
          stacks->layout.top ? stacks->layout.top : leaves.count, &best);
-    for (size_t i = 0; i < best.count && !stacks->out->failure; i++) {
+    for (size_t i = 0; i < best.count && !out->failure; i++) {
         trie_path(trie, best.items[i], &path);
-        output_text(stacks->out, i ? ",\n{\"path\":[" : "\n{\"path\":[");
+        output_text(out, i ? ",\n{\"path\":[" : "\n{\"path\":[");
         for (size_t level = 1; level < path.count; level++) {
-            output_text(stacks->out, level > 1 ? "," : "");
-            output_json(stacks->out, name_of(stacks, path.items[level]));
+            output_text(out, level > 1 ? "," : "");
+            output_json(out, name_of(stacks, path.items[level]));
         }
         struct call_sum sum = leaves_of(stacks->shown, best.items[i]);
-        output_format(stacks->out, "],\"count\":%" PRIu64 ",\"sum\":%" PRIu64, sum.count, sum.time);
+        output_format(out, "],\"count\":%" PRIu64 ",\"sum\":%" PRIu64, sum.count, sum.time);
         if (!stacks->options->aggregates)
-            output_format(stacks->out, ",\"thread\":%u", trie_node(trie, path.items[0])->key);
-        output_text(stacks->out, "}");
+            output_format(out, ",\"thread\":%u", trie_node(trie, path.items[0])->key);
+        output_text(out, "}");
     }
 }
 
@@ -342,7 +342,7 @@ struct error *stack_print(struct query *query, const struct stack_options *optio
         return NULL;
     }
     output_format(out, "{\"unit\":\"%s\",\"rows\":[", unit_name(query->unit));
-    print_json(&stacks);
+    print_json(&stacks, out);
     output_text(out, "\n]}\n");
     return NULL;
 }

@@ -30,7 +30,7 @@ static struct error *parse_layout(const struct diff_options *options, struct lay
     size_t key = options->by_path ? BY_SELF : BY_TOTAL;
     if (options->sort)
         TRY(text_choose("--sort", options->sort, keys, &key));
-    *layout = (struct layout){key};
+    *layout = (struct layout){(enum key)key};
     if (options->top)
         TRY(text_to_number("--top", options->top, 0, UINT32_MAX, &layout->top));
     char *end = NULL;

@@ -18,7 +18,7 @@ struct error *dot_style_parse(const struct dot_options *options, enum statistic 
         size_t row = STATISTIC_NONE;
         if (choices[i].text)
             TRY(text_choose(choices[i].what, choices[i].text, names, &row));
-        *choices[i].chosen = row;
+        *choices[i].chosen = (enum statistic)row;
         has_any |= choices[i].text != NULL;
     }
     out->edge_label = has_any ? out->edge_label : usual;
@@ -64,7 +64,7 @@ static struct dot_figures figures_of(const struct measuring *self, uint32_t id, 
                                    [STATISTIC_MOST] = (double)series->most / scale,
                                    [STATISTIC_SUM] = (double)series->sum / scale}};
     for (enum quantile i = 0; self->quantiles && series->count && i < QUANTILE_COUNT; i++)
-        figures.values[STATISTIC_MEDIAN + i] = (double)quantiles_get(self->quantiles, id, i) / scale;
+        figures.values[STATISTIC_MEDIAN + (size_t)i] = (double)quantiles_get(self->quantiles, id, i) / scale;
     return figures;
 }
 

@@ -5,6 +5,7 @@
 #include <curses.h>
 #include <inttypes.h>
 #include <langinfo.h>
+#include <math.h>
 #include <wchar.h>
 
 enum { PAIR_HOT = 1, PAIR_WARM, PAIR_ACCENT };
@@ -100,7 +101,7 @@ static void draw_headings(const struct browser *browser)
 static void put_bar(attr_t style, double share)
 {
     static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
-    int length = (int)(share * BAR_WIDTH * 8 + 0.5);
+    int length = (int)(lround(share * (BAR_WIDTH * 8)));
     for (int cell = 0; cell < BAR_WIDTH; cell++) {
         int filled = MAX(0, MIN(length - 8 * cell, 8));
         put(style, has_unicode() ? eighths[filled] : filled >= 4 ? "#" : " ");

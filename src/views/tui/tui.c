@@ -185,8 +185,8 @@ struct error *tui_run(struct query *query, bool *is_whole)
     show_news(&session);
     if (recording->warnings.count)
         browser->message = text_printable(recording->warnings.items[0]);
-    TRY(open_terminal(&session));
-    TRY(serve(&session));
+    TRY(open_terminal(&session)); // NOLINT(clang-analyzer-unix.Stream): session_fini() closes it
+    TRY(serve(&session));         // NOLINT(clang-analyzer-unix.Stream): session_fini() closes it
     *is_whole = !browser->loader;
     return NULL;
 }
