@@ -1,0 +1,111 @@
+// The libFuzzer target: lays an input out as files in the working folder, and runs calltrie's commands on them.
+// CALLTRIE_FUZZ_COMMANDS holds the commands, one to a line; __main__.py sets it for each parser.
+#include "base/file.h"
+#include "base/output.h"
+#include "cli/commands.h"
+#include "formats/calltrie/layout.h"
+
+#include <fcntl.h>
+#include <sanitizer/asan_interface.h>
+#include <stdio.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static void say(const char *text)
+{
+    fprintf(stderr, "calltrie: %s\n", text);
+}
+
+const struct notices user_notices = {say};
+
+// Only commands that do no more than read.
+static const struct command *const commands[] = {
+    &replay_command,  &report_command,  &graph_command,  &account_command, &stack_command, &info_command, &diff_command,
+    &convert_command, &extract_command, &export_command, &profgen_command, &dump_command,  &html_command,
+};
+
+// ASan knows nothing of mapped files, so tell it where each ends.
+__typeof__(file_map_init) __real_file_map_init, __wrap_file_map_init;
+__typeof__(file_map_fini) __real_file_map_fini, __wrap_file_map_fini;
+
+struct error *__wrap_file_map_init(struct file_map *map, int descriptor, const char *path)
+{
+    TRY(__real_file_map_init(map, descriptor, path));
+    ASAN_POISON_MEMORY_REGION(map->bytes + map->size, -map->size % (size_t)getpagesize());
+    return NULL;
+}
+
+void __wrap_file_map_fini(struct file_map *map)
+{
+    if (map->bytes)
+        ASAN_UNPOISON_MEMORY_REGION(map->bytes + map->size, -map->size % (size_t)getpagesize());
+    __real_file_map_fini(map);
+}
+
+// Otherwise no change would get past the checksums of calltrie's own format.
+static void mend_checksums(char *bytes, size_t size)
+{
+    struct chunk_header header;
+    if (size < sizeof(struct file_header) || memcmp(bytes, TRACE_MAGIC, strlen(TRACE_MAGIC)) != 0)
+        return;
+    for (size_t at = sizeof(struct file_header); at + sizeof(header) <= size; at += sizeof(header) + header.size) {
+        memcpy(&header, bytes + at, sizeof(header));
+        header.checksum = chunk_checksum(bytes + at + sizeof(header), MIN(header.size, size - at - sizeof(header)));
+        header.header_checksum = chunk_header_checksum(&header);
+        memcpy(bytes + at, &header, sizeof(header));
+    }
+}
+
+static void write_file(const char *path, const char *bytes, size_t size)
+{
+    SCOPED(descriptor) int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (descriptor < 0 || !write_whole(descriptor, bytes, size))
+        abort();
+}
+
+// A recording that is a folder comes as its files in a row, in the order of the names, with a mark between them.
+static void write_files(const char *bytes, size_t size)
+{
+    static const char mark[] = "\n=next file=\n";
+    SCOPED(memory) char *names = memory_format("%s", getenv("CALLTRIE_FUZZ_FILES"));
+    const char *end = bytes + size;
+    for (char *rest = names; rest;) {
+        const char *name = strsep(&rest, "\n");
+        const char *cut = rest ? memmem(bytes, (size_t)(end - bytes), mark, strlen(mark)) : NULL;
+        write_file(name, bytes, (size_t)((cut ? cut : end) - bytes));
+        bytes = cut ? cut + strlen(mark) : end;
+    }
+}
+
+static bool run(char *line)
+{
+    SCOPED(vector) VECTOR(char *) words = {0};
+    while (line)
+        vector_push(&words, strsep(&line, " "));
+    vector_push(&words, NULL);
+    size_t row = 0;
+    while (strcmp(commands[row]->name, words.items[0]) != 0)
+        if (++row == COUNT_OF(commands))
+            abort();
+    SCOPED(invocation) struct invocation invocation = {0};
+    if (invocation_init(&invocation, commands[row], words.items))
+        abort();
+    SCOPED(error) struct error *error = commands[row]->run(invocation.settings, invocation.operands, &(int){0});
+    if (error)
+        say(error_text(error));
+    return !error;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    SCOPED(memory) char *copy = memcpy(NEW_ARRAY(char, size), bytes, size);
+    mend_checksums(copy, size);
+    write_files(copy, size);
+    SCOPED(memory) char *lines = memory_format("%s", getenv("CALLTRIE_FUZZ_COMMANDS"));
+    char *rest = lines;
+    // What the first command refuses is not worth the time of the others.
+    if (run(strsep(&rest, "\n")))
+        while (rest)
+            run(strsep(&rest, "\n"));
+    return 0;
+}
