@@ -28,6 +28,22 @@ struct error *file_read_at(int descriptor, const char *path, uint64_t offset, vo
     return NULL;
 }
 
+struct error *file_read_whole(const char *path, size_t limit, char **text, size_t *size)
+{
+    SCOPED(descriptor) int descriptor = -1;
+    struct stat status;
+    TRY(file_open_regular(path, &status, &descriptor));
+    size_t length = (size_t)status.st_size;
+    if (length > limit)
+        return error_new("%s: it is larger than %zu MiB, the limit for such a file", path, limit >> 20);
+    SCOPED(memory) char *bytes = NEW_ARRAY(char, length + 1);
+    TRY(file_read_at(descriptor, path, 0, bytes, length));
+    *text = MOVE(bytes);
+    if (size)
+        *size = length;
+    return NULL;
+}
+
 char *file_text(const char *path)
 {
     char *text = NULL;

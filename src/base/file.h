@@ -11,7 +11,10 @@
 MUST_CHECK struct error *file_open_regular(const char *path, struct stat *status, int *descriptor);
 // Reads exactly `size` bytes. `path` is for the error.
 MUST_CHECK struct error *file_read_at(int descriptor, const char *path, uint64_t offset, void *bytes, size_t size);
-// All of a small text file, such as one in /proc; empty if it cannot be read. The caller frees it.
+// All of a regular file of at most `limit` bytes, and a zero. `size` may be NULL. The caller frees `*text`.
+MUST_CHECK struct error *file_read_whole(const char *path, size_t limit, char **text, size_t *size);
+// All of a small text file, such as one in /proc; empty if it cannot be read. The caller frees it. It may block, so it
+// is not for a path that comes from a recording.
 char *file_text(const char *path);
 // A file in the temporary folder that has no name and is the owner's alone.
 MUST_CHECK struct error *file_create_temporary(int *descriptor);

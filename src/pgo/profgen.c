@@ -84,12 +84,10 @@ struct error *profgen_add_unsymbolized(struct profgen *self, const char *path)
 struct error *profgen_add_profile(struct profgen *self, const char *path)
 {
     self->has_profiles = true;
-    SCOPED(descriptor) int descriptor = -1;
-    struct stat status;
-    TRY(file_open_regular(path, &status, &descriptor));
-    SCOPED(memory) uint8_t *bytes = NEW_ARRAY(uint8_t, (size_t)status.st_size + 1);
-    TRY(file_read_at(descriptor, path, 0, bytes, (size_t)status.st_size));
-    struct cursor file = cursor_over(bytes, (size_t)status.st_size);
+    SCOPED(memory) char *bytes = NULL;
+    size_t size = 0;
+    TRY(file_read_whole(path, SIZE_MAX, &bytes, &size));
+    struct cursor file = cursor_over(bytes, size);
     return profile_is_binary(file) ? profile_read_binary(path, file, &self->profile)
                                    : profile_read_text(path, &self->profile);
 }

@@ -47,7 +47,10 @@ static void index_folder(struct dsos *dsos, const char *folder)
 static void index_list(struct dsos *dsos, const char *symfs)
 {
     SCOPED(memory) char *path = memory_format("%s/build_id_list", symfs);
-    SCOPED(memory) char *text = file_text(path);
+    SCOPED(memory) char *text = NULL;
+    error_destroy(file_read_whole(path, SIZE_MAX, &text, NULL));
+    if (!text)
+        return;
     SCOPED(words) struct words lines = words_split(text + text_mark_size(text), "\n");
     vector_each (line, &lines.list) {
         SCOPED(words) struct words parts = words_split(*line, "=");
@@ -232,8 +235,11 @@ char *dso_search_jit_text(const struct dsos *dsos, const struct dso *dso)
     const char *const roots[] = {dsos->options.symfs, dsos->is_local ? "" : NULL, dsos->root};
     for (size_t i = 0; i < COUNT_OF(roots); i++) {
         SCOPED(memory) char *path = roots[i] ? memory_format("%s%s", roots[i], dso->path) : NULL;
-        if (path && access(path, R_OK) == 0)
-            return file_text(path);
+        char *text = NULL;
+        if (path)
+            error_destroy(file_read_whole(path, SIZE_MAX, &text, NULL));
+        if (text)
+            return text;
     }
     return NEW(char);
 }

@@ -24,16 +24,12 @@ struct error *uftrace_read_file(const struct uftrace_folder *folder, const char 
                                 size_t *size)
 {
     SCOPED(memory) char *path = memory_format("%s/%s", folder->recording->path, name);
-    SCOPED(descriptor) int descriptor = -1;
-    struct stat status = {0};
     if (!may_lack || access(path, F_OK) == 0)
-        TRY(file_open_regular(path, &status, &descriptor));
-    if (status.st_size > TEXT_LIMIT)
-        return error_new("%s: it is larger than 1 GB, the limit for such a file", path);
-    *text = NEW_ARRAY(char, (size_t)status.st_size + 1);
+        return file_read_whole(path, TEXT_LIMIT, text, size);
+    *text = NEW(char);
     if (size)
-        *size = (size_t)status.st_size;
-    return file_read_at(descriptor, path, 0, *text, (size_t)status.st_size);
+        *size = 0;
+    return NULL;
 }
 
 char *uftrace_next_line(char **rest)
