@@ -3,6 +3,7 @@
 #include "base/map.h"
 
 #include <dwarf.h>
+#include <elfutils/libdwelf.h>
 
 struct unit_range {
     uint64_t start, end;
@@ -23,10 +24,38 @@ static int compare_ranges(const void *left, const void *right)
     return COMPARE(((const struct unit_range *)left)->start, ((const struct unit_range *)right)->start);
 }
 
+// libdw opens the files that DWARF names, whatever they are: a pipe would block it, and a device may act on it.
+static bool is_special_file(const char *path)
+{
+    struct stat status;
+    return path && stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+static const char *text_of(Dwarf_Die *entry, unsigned name)
+{
+    return dwarf_formstring(dwarf_attr(entry, name, &(Dwarf_Attribute){0}));
+}
+
+static bool names_special_file(Dwarf_Die *unit)
+{
+    const char *name = text_of(unit, dwarf_hasattr(unit, DW_AT_dwo_name) ? DW_AT_dwo_name : DW_AT_GNU_dwo_name);
+    const char *folder = name ? text_of(unit, DW_AT_comp_dir) : NULL;
+    SCOPED(memory) char *path = folder ? memory_format("%s/%s", folder, name) : NULL;
+    return is_special_file(name) || is_special_file(path);
+}
+
+static bool shares_with_special_file(Dwarf *dwarf)
+{
+    const char *name = NULL;
+    return dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &(const void *){NULL}) > 0 && is_special_file(name);
+}
+
 static void index_units(struct debug_info *info)
 {
     Dwarf_Die unit;
     for (Dwarf_CU *at = NULL; dwarf_get_units(info->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
+        if (names_special_file(&unit))
+            continue;
         Dwarf_Addr base = 0, start = 0, end = 0;
         for (ptrdiff_t next = 0; (next = dwarf_ranges(&unit, next, &base, &start, &end)) > 0;)
             if (start > 1 && start < end) // linkers move the code that they drop to 0 or 1
@@ -41,7 +70,7 @@ struct debug_info *debug_info_create(const struct elf_file *file, const struct e
     for (size_t i = 0; i < COUNT_OF(candidates) && candidates[i]; i++) {
         SCOPED(debug_info) struct debug_info *info = NEW(struct debug_info);
         info->dwarf = dwarf_begin_elf(candidates[i]->elf, DWARF_C_READ, NULL);
-        if (info->dwarf)
+        if (info->dwarf && !shares_with_special_file(info->dwarf))
             index_units(info);
         if (info->ranges.count)
             return MOVE(info);
