@@ -6,7 +6,9 @@ static char *take_line(char **rest)
 {
     char *line = *rest, *end = strchrnul(line, '\n');
     *rest = *end ? end + 1 : end;
-    *(end > line && end[-1] == '\r' ? end - 1 : end) = '\0';
+    while (end > line && (end[-1] == '\r' || end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    *end = '\0';
     return line;
 }
 
