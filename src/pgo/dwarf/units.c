@@ -5,7 +5,7 @@
 #include <dwarf.h>
 #include <zstd.h>
 
-enum { COMPRESSED_BY_ZSTD = 2 };
+enum { COMPRESSED_BY_ZSTD = 2, PACKING_RATIO_LIMIT = 1032 }; // the most that zlib reaches
 
 struct unit_range {
     uint64_t start, end;
@@ -22,6 +22,7 @@ struct dwarf {
     VECTOR(struct dwarf_unit *) split_units;
     VECTOR(struct elf_file *) split_files;
     VECTOR(void *) unpacked;
+    struct error *failure; // to unpack a section
 };
 
 // ---- Sections ----
@@ -29,9 +30,11 @@ struct dwarf {
 static struct cursor unpack_zstd(struct dwarf *dwarf, struct cursor packed, size_t size)
 {
     cursor_take(&packed, sizeof(Elf64_Chdr));
-    void *bytes = *vector_push(&dwarf->unpacked, malloc(size));
-    size_t made = bytes ? ZSTD_decompress(bytes, size, packed.at, cursor_left(&packed)) : 0;
-    return cursor_over(bytes, ZSTD_isError(made) ? 0 : made);
+    if (size / PACKING_RATIO_LIMIT > cursor_left(&packed))
+        return cursor_over(NULL, 0);
+    void *bytes = *vector_push(&dwarf->unpacked, memory_zeroed(size, 1));
+    bool is_whole = ZSTD_decompress(bytes, size, packed.at, cursor_left(&packed)) == size;
+    return is_whole ? cursor_over(bytes, size) : cursor_over(NULL, 0);
 }
 
 static struct cursor read_section(struct dwarf *dwarf, const struct elf_file *file, const char *kind, bool is_split)
@@ -41,10 +44,15 @@ static struct cursor read_section(struct dwarf *dwarf, const struct elf_file *fi
     GElf_Chdr compression;
     Elf_Scn *section = elf_file_section(file, name, &header);
     if (section && (header.sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression)) {
-        if (compression.ch_type == COMPRESSED_BY_ZSTD)
-            return unpack_zstd(dwarf, elf_file_section_bytes(file, name), compression.ch_size);
-        if (elf_compress(section, 0, 0) < 0)
-            section = NULL;
+        bool is_zstd = compression.ch_type == COMPRESSED_BY_ZSTD;
+        struct cursor bytes = is_zstd ? unpack_zstd(dwarf, elf_file_section_bytes(file, name), compression.ch_size)
+                                      : cursor_over(NULL, 0);
+        bool has_failed = is_zstd ? cursor_left(&bytes) != compression.ch_size : elf_compress(section, 0, 0) < 0;
+        if (has_failed && !dwarf->failure)
+            dwarf->failure =
+                error_new("%s: its section %s does not unpack to the size that it states", file->path, name);
+        if (has_failed || is_zstd)
+            return bytes;
     }
     const Elf_Data *data = elf_getdata(section, NULL);
     return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
@@ -153,6 +161,7 @@ struct error *dwarf_create(const struct elf_file *file, const char *package_path
     vector_sort(&dwarf->ranges, compare_ranges);
     if (package_path)
         TRY(open_package(dwarf, package_path));
+    TRY(MOVE(dwarf->failure));
     *out = dwarf->ranges.count ? MOVE(dwarf) : NULL;
     return NULL;
 }
@@ -174,6 +183,7 @@ void dwarf_destroy(struct dwarf *dwarf)
     vector_fini(&dwarf->split_units);
     vector_fini(&dwarf->split_files);
     vector_fini(&dwarf->unpacked);
+    error_destroy(dwarf->failure);
     free(dwarf);
 }
 
@@ -299,6 +309,7 @@ struct error *dwarf_unit_contents(struct dwarf_unit *unit, struct dwarf_unit **o
     if (!*out)
         *out = look_in_file(unit, &root,
                             memory_format("%.*s%s", (int)(basename(binary) - binary), binary, basename(name)));
+    TRY(MOVE(unit->dwarf->failure));
     return *out ? NULL
                 : error_new("%s: part of its debug information is in %s, which is missing or from another build",
                             binary, name);
