@@ -339,17 +339,19 @@ static bool is_gzip(struct cursor head)
     return cursor_left(&head) >= 3 && memcmp(head.at, "\x1f\x8b\x08", 3) == 0;
 }
 
-// Stops soon after `limit` bytes. Returns zlib's status.
+// Stops soon after `limit` bytes. With no `out`, it only counts them. Returns zlib's status.
 static int unpack(struct cursor in, size_t limit, byte_vector *out)
 {
     enum { STEP = 64 << 10, GZIP_WINDOW = MAX_WBITS + 16 };
     z_stream stream = {.next_in = in.at, .avail_in = (uInt)cursor_left(&in)};
     int status = inflateInit2(&stream, GZIP_WINDOW);
-    while (status == Z_OK && out->count <= limit) {
-        stream.next_out = vector_reserve(out, STEP);
+    uint8_t scratch[STEP];
+    for (size_t size = 0; status == Z_OK && size <= limit; size += STEP - stream.avail_out) {
+        stream.next_out = out ? vector_reserve(out, STEP) : scratch;
         stream.avail_out = STEP;
         status = inflate(&stream, Z_NO_FLUSH);
-        out->count += STEP - stream.avail_out;
+        if (out)
+            out->count += STEP - stream.avail_out;
         // A gzip file may be several members.
         if (status == Z_STREAM_END && is_gzip(cursor_over(stream.next_in, stream.avail_in)))
             status = inflateReset(&stream);
@@ -376,13 +378,24 @@ static bool recognises(const struct input *input)
     return count >= 2 && messages;
 }
 
+// The rare large profile is measured first, so that one past the limit is refused before it fills the memory.
+static int unpack_within_limit(struct cursor in, byte_vector *out)
+{
+    enum { UNMEASURED_LIMIT = 64 << 20 };
+    int status = unpack(in, UNMEASURED_LIMIT, out);
+    if (status != Z_OK || unpack(in, SIZE_LIMIT, NULL) == Z_OK)
+        return status;
+    out->count = 0;
+    return unpack(in, SIZE_LIMIT, out);
+}
+
 static struct error *load(const struct input *input, byte_vector *out)
 {
     struct file_map map;
     TRY(file_map_init(&map, input->descriptor, input->path));
     int status = map.size > SIZE_LIMIT ? Z_OK : Z_STREAM_END;
     if (status == Z_STREAM_END && is_gzip(input->head))
-        status = unpack(cursor_over(map.bytes, map.size), SIZE_LIMIT, out);
+        status = unpack_within_limit(cursor_over(map.bytes, map.size), out);
     else if (status == Z_STREAM_END)
         vector_append(out, map.bytes, map.size);
     file_map_fini(&map);
