@@ -27,6 +27,7 @@ struct script {
     address_vector stack, branches;
     size_t bad_lines, first_bad_line;
     bool has_event_names;
+    bool has_stacks;
 };
 
 static void script_fini(struct script *script)
@@ -225,6 +226,7 @@ static void read_line(struct script *script, char *line)
     after = text;
     if (scan_hexadecimal(&after, &number) && !*after) {
         vector_push(&script->stack, file_address(script, number));
+        script->has_stacks = true;
         return;
     }
     // A line that starts with a branch, as nearly all do, need not be searched.
@@ -259,8 +261,15 @@ struct error *script_read(const char *path, const struct sample_selection *selec
 {
     SCOPED(script) struct script script = {selection, image, unwinder, .latest = {image->base, 0}, .count = 1};
     TRY(line_reader_create(path, &script.lines));
-    for (char *line; (line = line_reader_next(script.lines));)
+    for (char *line; (line = line_reader_next(script.lines));) {
+        bool is_first = !script.kind;
         read_line(&script, line);
+        // A blank line ends a sample that has no branches, so those that were added cannot be told from perf's own.
+        if (script.kind == KIND_BRANCHES && script.has_stacks && is_first)
+            return error_new("%s:%zu: a blank line stands between these branches and their stack; remove the blank "
+                             "lines within samples",
+                             path, script.lines->number);
+    }
     TRY(line_reader_finish(script.lines));
     if (!script.kind)
         return error_new("%s: holds no branch samples; 'perf script --show-mmap-events -F ip,brstack' prints them",
