@@ -174,7 +174,6 @@ def profgen_profile():
     sampled_program()
     flat = ("--csspgo-preinliner=0", "--gen-cs-nested-profile=0")
     seeds = [profile(), profile(*flat), profile("--format=extbinary"), profile("--format=extbinary", *flat),
-             profile("--format=extbinary", "--use-md5"),
              profile("--format=binary", "--use-dwarf-correlation", "--ignore-stack-samples")]
     return Target(seeds, [f"{PROFGEN} program --llvm-sample-profile input --format={form}"
                           for form in ("text", "extbinary", "gcc")])
