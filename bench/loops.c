@@ -2,7 +2,6 @@
 // libc's.
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 static __attribute__((noipa)) long step(long value)
 {
@@ -26,8 +25,7 @@ int main(int argc, char **argv)
         pthread_create(&threads[i], NULL, run, (void *)(calls / count));
     for (int i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
-    for (const char *volatile text = "text"; !count && calls--;)
-        if (!strlen(text))
-            return 1;
+    for (unsigned seed = 1; !count && calls--;)
+        rand_r(&seed);
     return 0;
 }

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Iterator
 
-from bench.measure import CALLTRIE, output_of, row, table
+from bench.measure import CALLTRIE, Command, output_of, row, table
 from bench.suite_trace import HERE, OURS, WORKLOADS, added, build, clean, cost_of, our_calls
 
 
@@ -22,7 +22,7 @@ def run_costs(folder: Path) -> None:
         table(f"{work.name}: time added to a call", "2 reads")
         for options in "--ring 4M", "--no-time":
             row(options, added(cost_of([*OURS, *options.split(), *program], folder, 5), base, calls)[0], floor, "ns")
-    long_run = [folder / "duktape", HERE / "calls.js", "600000"]
+    long_run: Command = [folder / "duktape", HERE / "calls.js", "600000"]
     plain, traced = cost_of(long_run, folder, 5), cost_of([*OURS, "--no-time", "-C", "duk_create_heap", *long_run],
                                                           folder, 5)
     row(f"--no-time -C with one call in {plain.wall:.1f} s: slower by", 100 * (traced.wall / plain.wall - 1), None, "%")

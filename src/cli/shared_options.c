@@ -24,7 +24,7 @@ const struct option_group filter_group = {
         {"trace", 0, OPTION_TEXT, FILTER(trace), "on|off", "with off, nothing until a trace_on trigger"},
         {"disable", 0, OPTION_FLAG, FILTER(starts_off), NULL, NULL},
         {"no-libcall", 0, OPTION_FLAG, FILTER(no_libcall), NULL, "no library calls"},
-        {"no-event", 0, OPTION_FLAG, FILTER(no_event), NULL, "nothing but calls"},
+        {"no-event", 0, OPTION_FLAG, FILTER(no_event), NULL, "the same as --no-sched"},
         {"no-sched", 0, OPTION_FLAG, FILTER(no_sched), NULL, "no context switches"},
         {"no-sched-preempt", 0, OPTION_FLAG, FILTER(no_sched_preempt), NULL,
          "only those where the thread chose to wait"},
