@@ -93,11 +93,13 @@ def test_dot_is_that_of_llvm_xray_graph_diff():
                                      ["--diff-policy=no-abs", "-s", "self"], ["--diff-policy=full", "--sort-column=0"]])
 def test_report_diff_is_that_of_uftrace_with_the_signs_that_it_has_in_colour(build, options):
     def rows(text):
-        # In colour it leaves out the plus of a change that is too small for a colour.
+        # In colour it leaves out the plus of a change that is too small for a colour. It also stops at 999.99%.
+        text = re.sub(r"\d{4,}\.\d\d%", "999.99%", text)
         return [line.replace("+", "").split() for line in re.sub("\033\\[\\d+m", "", text).splitlines()[2:]]
 
     for name, level in ("a", "-O1"), ("b", "-O2"):
         run("uftrace", "record", "--no-event", "--no-libcall", "-d", name, build("tree.c", level, "-pg"))
     ours = rows(calltrie("report", "-d", "a", "--diff", "b", *options).stdout)
     theirs = rows(run("uftrace", "report", "--color=yes", "-d", "a", "--diff", "b", *options).stdout)
-    assert sorted(ours) == sorted(theirs) and ours[5] == theirs[5]
+    assert sorted(ours) == sorted(theirs)
+    assert ours[5] == theirs[5] or "999.99%" in theirs[5]

@@ -14,7 +14,7 @@ import pytest
 import xray_logs
 from harness import CALLTRIE, calltrie, failure
 from tracing import lines, record
-from viewing import HOSTILE, hostile_file, stacks_file
+from viewing import HOSTILE, exported_json, hostile_file, stacks_file
 from watching import Terminal
 
 
@@ -85,14 +85,13 @@ def test_the_editor_gets_the_source_line(build):
 @pytest.mark.parametrize("options", [[], ["-N", "finish"]], ids=["seeks", "spools"])
 def test_replay_unfolds_calls_and_goes_to_a_time(build, options):
     record([build("many_calls.c", "-O0"), "400000"], "-A", "step@arg1/i32", "--no-libcall")
-    replay = calltrie("replay", "-f", "elapsed").stdout
-    number, unit = re.search(r"([\d.]+) +(\w+) \| +step\(345678\)", replay).groups()
+    events = exported_json("chrome", "-F", "step@if:arg1==345678")["traceEvents"]
+    moment = next(event["ts"] for event in events if event["ph"] == "B")
     with browsing(*options) as screen:
         screen.press("r", until=r"▸ main\(\)")
         screen.press("j", "Enter", until=r"▸ round_of_steps")
         screen.press("j", "j", "Enter", until=r"step\(100\)\n.* step\(101\)\n")
-        # The time is cut to three decimals, so a few calls may come first.
-        screen.press("@", number + unit, "Enter", until=r"earlier calls.*\n.*step\(345\d\d\d\)")
+        screen.press("@", f"{moment:.3f}us", "Enter", until=r"earlier calls.*\n.*step\(34567[78]\)")
         screen.press("Left", "Left", "k", "Enter", until=r"main\(\)\n.*round_of_steps")
         screen.press("@", "1h", "Enter", until=r"earlier calls.*\n\n")
 

@@ -127,9 +127,10 @@ uint64_t *comparison_match_excerpt(const struct comparison *comparison, enum sid
 }
 
 // A count of samples is taken to follow Poisson's law, so a total t of n samples has the variance t * t / n.
-double comparison_noise(const struct comparison *comparison, const struct weights scaled[SIDE_COUNT])
+double comparison_noise(const struct comparison *comparison, struct weights a, struct weights b)
 {
     const double deviations = 3;
+    const struct weights scaled[SIDE_COUNT] = {a, b};
     double variance = 0;
     for (enum side side = 0; side < SIDE_COUNT; side++)
         if (comparison->sides[side].is_noisy && scaled[side].count)

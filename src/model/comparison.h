@@ -40,4 +40,4 @@ node_id *comparison_match_nodes(const struct comparison *comparison, enum side s
 uint64_t *comparison_match_excerpt(const struct comparison *comparison, enum side side, const struct explorer *explorer,
                                    const struct excerpt *excerpt);
 // Three standard deviations of the difference of two scaled totals, if chance alone made them differ.
-double comparison_noise(const struct comparison *comparison, const struct weights scaled[SIDE_COUNT]);
+double comparison_noise(const struct comparison *comparison, struct weights a, struct weights b);

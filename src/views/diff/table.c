@@ -114,7 +114,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 static bool is_noise(const struct comparison *comparison, const struct row *row)
 {
-    return (double)size_of_change(row, BY_TOTAL) < comparison_noise(comparison, row->weights);
+    return (double)size_of_change(row, BY_TOTAL) < comparison_noise(comparison, row->weights[SIDE_A], row->weights[SIDE_B]);
 }
 
 // ---- Output ----
@@ -255,7 +255,7 @@ struct error *diff_print_table(const struct comparison *comparison, const struct
 static double sure_growth(const struct comparison *comparison, const struct row *row)
 {
     return (double)row->weights[SIDE_B].total - (double)row->weights[SIDE_A].total -
-           comparison_noise(comparison, row->weights);
+           comparison_noise(comparison, row->weights[SIDE_A], row->weights[SIDE_B]);
 }
 
 // A new function is left out, since it may be an old one by another name. If it costs more, its callers show that.
