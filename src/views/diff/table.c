@@ -114,7 +114,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 static bool is_noise(const struct comparison *comparison, const struct row *row)
 {
-    return (double)size_of_change(row, BY_TOTAL) < comparison_noise(comparison, row->weights[SIDE_A], row->weights[SIDE_B]);
+    return (double)size_of_change(row, BY_TOTAL) <
+           comparison_noise(comparison, row->weights[SIDE_A], row->weights[SIDE_B]);
 }
 
 // ---- Output ----
