@@ -33,11 +33,11 @@ def fuzz(name, seconds, finding):
         command = [BUILD / "fuzz", "-timeout=10", "-malloc_limit_mb=1100"]
         if finding:
             return subprocess.run([*command, "-close_fd_mask=1", finding], env=environment).returncode == 0
-        with open("log", "w") as log:
+        with open("libfuzzer.log", "w") as log:
             status = subprocess.run([*command, "-close_fd_mask=3", f"-max_total_time={seconds}", "corpus"],
                                     env=environment, stderr=log).returncode
-        lines = Path("log").read_text(errors="replace").splitlines()
-        print(f"{name}: " + (f"FAILED; see {BUILD / name / 'log'}" if status else lines[-1]), flush=True)
+        lines = Path("libfuzzer.log").read_text(errors="replace").splitlines()
+        print(f"{name}: " + (f"FAILED; see {BUILD / name / 'libfuzzer.log'}" if status else lines[-1]), flush=True)
         return status == 0
 
 
