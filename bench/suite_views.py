@@ -30,6 +30,7 @@ def exports(folder: Path) -> None:
     plain, counted = build(folder, DUKTAPE.name, DUKTAPE.compile)
     output_of([CALLTRIE, "record", "--no-event", plain, *DUKTAPE.arguments], folder)
     output_of(["uftrace", "record", "--no-event", counted, *DUKTAPE.arguments], folder)
+    os.sync()  # or the writing of those files would take a processor
     table(f"export, {our_calls(folder) / 1e6:.1f} million calls", "uftrace dump")
     for flag in "--flame-graph", "--chrome":
         theirs = measure(["uftrace", "dump", flag], folder, 1)

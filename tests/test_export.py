@@ -127,6 +127,7 @@ def test_timelines_have_thread_names_and_values(build):
     assert [packet["thread_name"] for packet in packets if "tid" in packet] == ["tree"]
     assert stat.S_IMODE(os.stat("trace.pftrace").st_mode) == 0o600
     calltrie("export", "-o", "tree.pb.gz")
+    assert run("go", "tool", "pprof", "-top", "tree.pb.gz").stdout.startswith("File: tree\n")
     assert any(re.fullmatch(r"nap .*tree\.c:1[67]", name) for name in pprof_top("tree.pb.gz", "-lines"))
 
 

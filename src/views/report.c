@@ -37,7 +37,7 @@ static struct error *parse_key(const struct report_options *options, const char 
     static const char *const brief[] = {"avg", "min", "max"};
     for (size_t i = 0; i < COUNT_OF(brief); i++)
         if (strcasecmp(word, brief[i]) == 0) {
-            *out = (options->avg_self ? SELF_AVG : TOTAL_AVG) + i;
+            *out = (options->avg_self ? SELF_AVG : TOTAL_AVG) + (unsigned)i;
             return NULL;
         }
     size_t row = options->by_task && strcasecmp(word, "func") == 0 ? CALLS : NAME;
@@ -47,7 +47,7 @@ static struct error *parse_key(const struct report_options *options, const char 
             *at = '-';
         TRY(text_choose("-s, besides func", name, fields, &row));
     }
-    *out = row;
+    *out = (enum field)row;
     return NULL;
 }
 
@@ -103,7 +103,8 @@ static void list_functions(const struct tally *tally, struct catalog *catalog, l
         set_spread(&line.values[TOTAL_AVG], &row->totals);
         set_spread(&line.values[SELF_AVG], &row->selves);
         for (size_t i = 0; tally->quantiles && i < QUANTILE_COUNT; i++)
-            line.values[P50 + i] = quantiles_get(tally->quantiles, (uint32_t)(row - tally->rows.items), i);
+            line.values[P50 + i] =
+                quantiles_get(tally->quantiles, (uint32_t)(row - tally->rows.items), (enum quantile)i);
         vector_push(lines, line);
     }
 }

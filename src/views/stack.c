@@ -235,7 +235,7 @@ static int compare_stacks(const void *left, const void *right, void *context)
 static void rank(struct ranking ranking, const node_vector *leaves, size_t wanted, node_vector *best)
 {
     vector_each (leaf, leaves) {
-        bool has_bar = leaf - leaves->items >= (ptrdiff_t)(2 * wanted);
+        bool has_bar = best->count && leaf - leaves->items >= (ptrdiff_t)(2 * wanted);
         if (!has_bar || compare_stacks(leaf, &best->items[wanted - 1], &ranking) < 0)
             vector_push(best, *leaf);
         if (best->count == 2 * wanted || leaf == vector_last(leaves)) {
@@ -255,7 +255,7 @@ static void print_json(const struct stacks *stacks, struct output *out)
         if (stacks->has_chosen[node] && leaves_of(stacks->shown, node).count)
             vector_push(&leaves, node);
     rank((struct ranking){stacks, stacks->layout.by_count}, &leaves,
-         stacks->layout.top ? stacks->layout.top : leaves.count, &best);
+         stacks->layout.top ? stacks->layout.top : MAX(leaves.count, 1), &best);
     for (size_t i = 0; i < best.count && !out->failure; i++) {
         trie_path(trie, best.items[i], &path);
         output_text(out, i ? ",\n{\"path\":[" : "\n{\"path\":[");

@@ -182,6 +182,11 @@ static void put_mapping(struct pprof_writer *writer, uint32_t id, uint64_t limit
     end_item(writer, item);
 }
 
+static bool is_program(const struct module *module)
+{
+    return *module->path == '/' && !strstr(basename(module->path), ".so");
+}
+
 // Only what the samples refer to.
 static void put_tables(struct pprof_writer *writer)
 {
@@ -203,8 +208,11 @@ static void put_tables(struct pprof_writer *writer)
         has_place[node->key] = has_function[place->function] = true;
         limits[place->module] = MAX(limits[place->module], MIN(place->address, UINT64_MAX - 1) + 1);
     }
-    vector_each (module, &modules)
-        put_mapping(writer, *module, limits[*module]);
+    // Readers take the first mapping for the program's.
+    for (int are_programs = 1; are_programs >= 0; are_programs--)
+        vector_each (module, &modules)
+            if (is_program(&catalog->modules.items[*module]) == are_programs)
+                put_mapping(writer, *module, limits[*module]);
 }
 
 static uint64_t duration_of(const struct recording *recording)
