@@ -1,6 +1,11 @@
+import signal
+
 import pytest
 
 from harness import PROGRAMS, run
+
+# A shell starts a background job with SIGINT ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

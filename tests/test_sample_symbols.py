@@ -135,9 +135,9 @@ def test_inlined_frames_and_lines_are_those_of_llvm_symbolizer(build, compiler):
     expected = set()
     for address in addresses:
         data.sample(1, [base + int(address, 16)])
-    answers = run("llvm-symbolizer-19", "-e", path, "-s", *(f"0x{address}" for address in addresses)).stdout
+    answers = run("llvm-symbolizer-19", "-e", path, *(f"0x{address}" for address in addresses)).stdout
     for address, answer in zip(addresses, answers.split("\n\n")):
-        expected |= {(f"0x{address}", name, line) for name, line in re.findall(r"(.+)\n(.+):\d+", answer)}
+        expected |= {(f"0x{address}", name, line) for name, line in re.findall(r"(.+)\n.*/(.+):\d+", answer)}
     assert {"spin", "now", "burn"} == {name for _, name, _ in expected}
     assert set(weights(data.write(), "--inline", "--children", key="vaddr_in_file,symbol,srcline")) == expected
     assert list(weights()) == ["burn"] == list(weights("-L", "split.c"))
