@@ -51,7 +51,7 @@ def test_call_that_a_filter_holds_back_gets_all_its_time(service):
 
 
 def test_samples_show_time_on_the_processor(service):
-    done = calltrie("top", "--sample", "--interval=0.1", service, input="spin 400\nnap 300\n")
+    done = calltrie("top", "--sample", "--interval=0.1", "--rows=1000", service, input="spin 400\nnap 300\n")
     *parts, whole = tables(done.stdout)
     assert next(iter(whole)) == "spin" and 0.2 < whole["spin"][1] < 0.6 and any("spin" in part for part in parts)
     assert whole["main"][2] >= whole["spin"][2] and whole.get("nap", [0] * 4)[2] < 0.05
