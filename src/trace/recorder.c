@@ -208,7 +208,7 @@ static struct error *attach(struct recorder *self)
     signals_catch();
     record(self, NULL);
     SCOPED(error) struct error *failure = attachment_finish(self->attachment);
-    SCOPED(memory) char *stop = memory_format("%.3f ms", (double)self->attachment->report->longest_stop / MILLISECOND);
+    SCOPED(memory) char *stop = memory_format("%.3f ms", (double)self->attachment->report->longest_stop / 1e6);
     recording_add_fact(self->recording, FACT_PROCESS, "longest stop", stop);
     SCOPED(error) struct error *unwritten = store_finish(self->sink.store);
     signals_release();

@@ -243,7 +243,7 @@ static struct error *read_samples(struct sample_reader *reader, struct sample_st
         continue;
     close_sample(&pass);
     vector_fini(&pass.heading_frame);
-    bool is_cut = line && !cursor_left(&lines.in) && lines.in.end[-1] != lines.ending;
+    bool is_cut = line && !cursor_left(&lines.in) && lines.in.end[-1] != (uint8_t)lines.ending;
     if (is_cut && !self->has_been_read)
         samples_warn(self->samples, self->path, memory_format("the text is cut off; this is all that it holds"));
     self->has_been_read = true;

@@ -72,7 +72,9 @@ static uint64_t stored_word(const struct table *table, uint64_t offset)
     cursor_take(&in, offset);
     uint64_t word = cursor_unsigned(&in, table->word_size);
     bool is_swapped = table->file->header.e_ident[EI_DATA] == ELFDATA2MSB;
-    return is_swapped ? __builtin_bswap64(word) >> (64 - 8 * table->word_size) : word;
+    return !is_swapped                        ? word
+           : table->word_size == sizeof(word) ? __builtin_bswap64(word)
+                                              : __builtin_bswap32((uint32_t)word);
 }
 
 // Every relocation of a sled, absolute or relative, of any machine, aims at its symbol plus its addend.
