@@ -4,6 +4,7 @@
 
 // A record's code is its kind in the low bits, and above them a function id, a mark or a size.
 #define RECORD_KIND_BITS 4
+#define RECORD_KIND_MASK ((1 << RECORD_KIND_BITS) - 1)
 #define RECORD_EXIT 0
 #define RECORD_ENTER 1
 #define RECORD_EXIT_UNTIMED 2 // of a call that the filter is sure to drop

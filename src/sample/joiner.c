@@ -1,9 +1,9 @@
 #include "sample/joiner.h"
 
+#include "base/clock.h"
 #include "sample/running.h"
 
 #include <sys/uio.h>
-#include <time.h>
 
 enum {
     READING_COUNT = 4, // a sample is walked up to two rounds after it was taken
@@ -30,13 +30,6 @@ struct watched_thread {
     unsigned agreements, doubt;
     struct reading readings[READING_COUNT];
 };
-
-uint64_t monotonic_time(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 static void forget(struct watched_thread *thread)
 {
@@ -68,12 +61,12 @@ static void read_thread(struct watched_thread *thread)
     struct iovec here = {vector_reserve(&reading->bytes, size), size}, there = {(void *)reading->start, size};
     ssize_t done = process_vm_readv(thread->tid, &here, 1, &there, 1, 0);
     reading->bytes.count = (size_t)MAX(done, 0);
-    reading->time = monotonic_time();
+    reading->time = monotonic_now();
 }
 
 bool joiner_look(struct joiner *joiner)
 {
-    uint64_t now = monotonic_time();
+    uint64_t now = monotonic_now();
     for (size_t i = joiner->threads.count; i--;) {
         struct watched_thread *thread = &joiner->threads.items[i];
         if (thread->last_cut + IDLE_TIME > now) {

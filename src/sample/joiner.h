@@ -25,5 +25,3 @@ struct cut_stack {
 bool joiner_complete(struct joiner *joiner, struct unwinder *unwinder, const struct cut_stack *cut,
                      struct unwind_result *result);
 void joiner_fini(struct joiner *joiner);
-
-uint64_t monotonic_time(void);

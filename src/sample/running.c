@@ -29,12 +29,19 @@ void running_threads(int32_t pid, pid_vector *out)
     list_numbers(path, out);
 }
 
-int32_t running_process_of(int32_t tid)
+char *running_status(int32_t tid, const char *field)
 {
     SCOPED(memory) char *path = memory_format("/proc/%d/status", tid);
     SCOPED(memory) char *status = file_text(path);
-    const char *line = strstr(status, "\nTgid:");
-    return line ? (int32_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+    SCOPED(memory) char *label = memory_format("\n%s:\t", field);
+    const char *line = strstr(status, label), *value = line ? line + strlen(label) : "";
+    return memory_require(strndup(value, strcspn(value, "\n")));
+}
+
+int32_t running_process_of(int32_t tid)
+{
+    SCOPED(memory) char *pid = running_status(tid, "Tgid");
+    return (int32_t)strtol(pid, NULL, 10);
 }
 
 char *running_thread_name(int32_t pid, int32_t tid)

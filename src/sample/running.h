@@ -8,6 +8,8 @@ typedef VECTOR(int32_t) pid_vector;
 // These append what there is; nothing for a process that has gone.
 void running_processes(pid_vector *out);
 void running_threads(int32_t pid, pid_vector *out);
+// A field of /proc/TID/status; empty if the thread has gone. The caller frees it.
+char *running_status(int32_t tid, const char *field);
 // The process that a thread is of; zero if it has gone.
 int32_t running_process_of(int32_t tid);
 // The caller frees it.

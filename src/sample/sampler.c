@@ -1,5 +1,6 @@
 #include "sample/sampler.h"
 
+#include "base/clock.h"
 #include "base/process.h"
 #include "sample/burst/branch_sampler.h"
 #include "sample/joiner.h"
@@ -151,9 +152,9 @@ static bool wait_for_samples(struct sampler *sampler, int milliseconds)
 static struct error *collect(struct sampler *sampler)
 {
     enum { MILLISECOND = 1000000 };
-    uint64_t start = monotonic_time(), duration = sampler->options->duration ? sampler->options->duration : UINT64_MAX;
+    uint64_t start = monotonic_now(), duration = sampler->options->duration ? sampler->options->duration : UINT64_MAX;
     for (bool goes_on = true;;) {
-        uint64_t left = duration - MIN(duration, monotonic_time() - start);
+        uint64_t left = duration - MIN(duration, monotonic_now() - start);
         sampler->has_timed_out = goes_on && !left;
         if (!goes_on || !left)
             rings_enable(&sampler->rings, false);

@@ -1,6 +1,7 @@
 #include "sample/sink.h"
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "formats/perf/chains.h"
 #include "formats/perf/order.h"
 #include "sample/hits.h"
@@ -276,7 +277,7 @@ struct error *sample_sink_end_round(struct sample_sink *sink)
 {
     perf_order_end_round(&sink->order);
     write_ordered(sink);
-    uint64_t now = monotonic_time();
+    uint64_t now = monotonic_now();
     if (perf_writer_records(sink->writer)->count < FLUSH_SIZE && now < sink->flushed_at + FLUSH_INTERVAL)
         return NULL;
     sink->flushed_at = now;

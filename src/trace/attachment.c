@@ -1,7 +1,6 @@
 #include "trace/attachment.h"
 
 #include "arch/machine.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "sample/running.h"
 
@@ -42,11 +41,9 @@ static void place_files(struct attachment *self, struct planner *planner)
 // The line has the real user, and then the effective one.
 static uid_t user_of(int32_t pid)
 {
-    SCOPED(memory) char *path = memory_format("/proc/%d/status", pid);
-    SCOPED(memory) char *status = file_text(path);
-    char *line = strstr(status, "\nUid:\t");
-    line = line ? strchr(line + strlen("\nUid:\t"), '\t') : NULL;
-    return line ? (uid_t)strtoul(line, NULL, 10) : geteuid();
+    SCOPED(memory) char *users = running_status(pid, "Uid");
+    const char *second = strchr(users, '\t');
+    return second ? (uid_t)strtoul(second, NULL, 10) : geteuid();
 }
 
 struct error *attachment_create(const char *pid, struct planner *planner, struct attachment **out)

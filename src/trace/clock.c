@@ -3,15 +3,6 @@
 #include "arch/machine.h"
 #include "base/file.h"
 
-#include <time.h>
-
-uint64_t monotonic_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 // The quickest of a few tries is the one that nothing interrupted.
 static struct clock_reading read_both(const struct trace_clock *clock)
 {

@@ -1,6 +1,8 @@
 // Turns the clock values of log records into nanoseconds of the monotonic clock.
 #pragma once
 
+#include "base/clock.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -18,7 +20,6 @@ struct trace_clock {
 void trace_clock_init(struct trace_clock *clock);
 // Refines the rate, with no jump in the times. Returns the time now.
 uint64_t trace_clock_update(struct trace_clock *clock);
-uint64_t monotonic_now(void);
 
 // Only the low 48 bits of `ticks` count. They must be from within hours of the last update.
 static inline uint64_t trace_clock_time(const struct trace_clock *clock, uint64_t ticks)

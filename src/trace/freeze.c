@@ -42,13 +42,12 @@ static bool has(const struct freeze *freeze, int32_t tid)
 // NULL if the thread was only ending.
 static struct error *refusal(int32_t pid, int32_t tid)
 {
-    SCOPED(memory) char *path = memory_format("/proc/%d/status", tid);
-    SCOPED(memory) char *status = file_text(path);
+    SCOPED(memory) char *tracer = running_status(tid, "TracerPid");
+    SCOPED(memory) char *state = running_status(tid, "State");
     SCOPED(memory) char *scope = file_text("/proc/sys/kernel/yama/ptrace_scope");
-    const char *tracer = strstr(status, "\nTracerPid:\t");
-    if (!tracer || strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX"))
+    if (!*state || *state == 'Z' || *state == 'X')
         return NULL;
-    long other = strtol(tracer + strlen("\nTracerPid:\t"), NULL, 10);
+    long other = strtol(tracer, NULL, 10);
     if (other)
         return error_new("cannot attach to %d: process %ld is debugging it", pid, other);
     return error_new("cannot attach to %d: ptrace is refused; it needs root, or the same user and sysctl "

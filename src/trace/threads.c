@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-enum { NO_TASK = UINT32_MAX, KIND_MASK = (1 << RECORD_KIND_BITS) - 1 };
+enum { NO_TASK = UINT32_MAX };
 
 struct followed {
     struct log_reader log;
@@ -197,7 +197,7 @@ static void act_on_mark(struct threads *threads, struct followed *thread, enum m
 static inline void add_record(struct threads *threads, struct followed *thread, const struct record *record,
                               size_t size)
 {
-    bool is_mark = (record->code & KIND_MASK) == RECORD_MARK;
+    bool is_mark = (record->code & RECORD_KIND_MASK) == RECORD_MARK;
     if (UNLIKELY(thread->has_older_calls) && !is_mark) {
         const struct level *levels = NULL;
         size_t count = attachment_stack(threads->attachment, thread->task.tid, &levels);
@@ -218,16 +218,16 @@ static const struct record *read_records(struct threads *threads, struct followe
     struct tracker *tracker = &thread->tracker;
     while (at < end) {
         bool needs_care = thread->has_older_calls || thread->readings.comment;
-        if ((at->code & KIND_MASK) <= RECORD_EXIT_UNTIMED && !needs_care &&
+        if ((at->code & RECORD_KIND_MASK) <= RECORD_EXIT_UNTIMED && !needs_care &&
             (at = tracker_add_plain(tracker, at, end, &threads->calls)) == end)
             break;
         log_prefetch(at);
-        size_t size = (at->code & KIND_MASK) == RECORD_DATA ? at->code >> RECORD_KIND_BITS : 0;
+        size_t size = (at->code & RECORD_KIND_MASK) == RECORD_DATA ? at->code >> RECORD_KIND_BITS : 0;
         size_t skipped = size ? 1 + records_for(size) : 0;
         if (skipped >= (size_t)(end - at))
             return end;
         const struct record *record = at + skipped;
-        if ((record->code & KIND_MASK) == RECORD_MARK)
+        if ((record->code & RECORD_KIND_MASK) == RECORD_MARK)
             thread->marked_at = trace_clock_time(threads->clock, record->clock);
         // The switch that leads to a coroutine has left a mark, and marks have times even with --no-time.
         if (tracker->image->thread_count > 1 && tracker_may_resume(tracker, record)) {

@@ -4,7 +4,7 @@ _Static_assert(RECORD_KIND_BITS == CALL_KIND_BITS && RECORD_ENTER == CALL_ENTER 
                "a plain record's code is its event's");
 
 // A stack pointer this far above the outermost call is on a stack that nothing told us of.
-enum { OTHER_STACK_DISTANCE = 64 << 10, KIND_MASK = (1 << RECORD_KIND_BITS) - 1 };
+enum { OTHER_STACK_DISTANCE = 64 << 10 };
 
 static const struct frame floor_frame = {.stack = 1UL << 60, .kind = FRAME_FLOOR};
 
@@ -44,7 +44,8 @@ const struct record *tracker_add_plain(struct tracker *tracker, const struct rec
         // An entry must lie below the top frame, and an exit exactly at it. A frame of any kind but the usual one,
         // which is zero, thus matches no exit.
         uint64_t distance = top->stack - top->kind - stack - is_entry;
-        if (UNLIKELY((code & KIND_MASK) > RECORD_EXIT_UNTIMED || code >= code_limit || distance > (is_entry << 62)))
+        if (UNLIKELY((code & RECORD_KIND_MASK) > RECORD_EXIT_UNTIMED || code >= code_limit ||
+                     distance > (is_entry << 62)))
             break;
         uint64_t own = trace_clock_time(&clock, ticks) & ((code >> 1 & 1) - 1); // zero if it is untimed
         time = MAX(own, time + is_entry);
@@ -137,7 +138,7 @@ static void enter(struct tracker *tracker, const struct record *record, struct c
                                             [RECORD_TAIL] = FRAME_TAIL,
                                             [RECORD_OPEN] = FRAME_OPEN,
                                             [RECORD_HOOK_ENTER] = FRAME_HOOKED};
-    struct frame frame = {record->stack, 0, call_function(record->code), kinds[record->code & KIND_MASK]};
+    struct frame frame = {record->stack, 0, call_function(record->code), kinds[record->code & RECORD_KIND_MASK]};
     bool is_tail_call = frame.kind == FRAME_TAIL;
     if (frame.function >= tracker->image->planner->traits.count)
         return;
@@ -301,7 +302,7 @@ bool tracker_may_resume(const struct tracker *tracker, const struct record *reco
 {
     if (record->code == record_code(RECORD_MARK, MARK_JUMP))
         return tracker->image->coroutines.tree;
-    return tracker->is_between_stacks && (record->code & KIND_MASK) != RECORD_MARK;
+    return tracker->is_between_stacks && (record->code & RECORD_KIND_MASK) != RECORD_MARK;
 }
 
 static void inherit(struct tracker *tracker, struct call_buffer *out)
@@ -317,7 +318,7 @@ static void inherit(struct tracker *tracker, struct call_buffer *out)
 void tracker_add(struct tracker *tracker, const struct record *record, size_t data_size, struct call_buffer *out)
 {
     struct cursor bytes = log_data(record, data_size), *data = &bytes;
-    uint32_t kind = record->code & KIND_MASK;
+    uint32_t kind = record->code & RECORD_KIND_MASK;
     bool is_entry = kind == RECORD_ENTER || (kind >= RECORD_TAIL && kind <= RECORD_HOOK_ENTER);
     uint64_t time = kind == RECORD_EXIT_UNTIMED ? 0 : trace_clock_time(tracker->clock, record->clock);
     tracker->time = MAX(time, tracker->time + is_entry);

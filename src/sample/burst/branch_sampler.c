@@ -1,5 +1,6 @@
 #include "sample/burst/branch_sampler.h"
 
+#include "base/clock.h"
 #include "sample/joiner.h"
 
 enum { SECOND = 1000000000, SHORTEST_PERIOD = 50000, KIND_SHIFT = 20 };
@@ -133,7 +134,7 @@ static void write_sample(struct branch_sampler *self, const struct burst *burst,
         vector_push(&self->chain, self->callers.items[i].return_address);
     struct perf_sample sample = {
         .ip = ip,
-        .time = monotonic_time(),
+        .time = monotonic_now(),
         .period = burst->period * (end - first) / burst->records.count,
         .pid = burst->pid,
         .tid = burst->tid,

@@ -1,5 +1,6 @@
 #include "sample/burst/follower.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "sample/burst/clock.h"
 #include "sample/burst/process.h"
@@ -194,7 +195,7 @@ static void on_tick(struct follower *self, struct thread *thread)
     }
     if (is_at_work(thread))
         process_end_work(thread->process);
-    thread->queued_at = monotonic_time();
+    thread->queued_at = monotonic_now();
     vector_push(&self->queue, thread->tid);
 }
 
@@ -296,7 +297,7 @@ static void sleep_until_stop(struct follower *self, uint64_t now, uint64_t nanos
     sigemptyset(&stop);
     sigaddset(&stop, SIGCHLD);
     sigtimedwait(&stop, NULL, &(struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)});
-    self->idle_time += self->queue.count ? 0 : monotonic_time() - now;
+    self->idle_time += self->queue.count ? 0 : monotonic_now() - now;
 }
 
 static void keep_pace(struct follower *self, uint64_t now)
@@ -319,8 +320,8 @@ static bool has_work(const struct follower *self)
 
 bool follower_serve(struct follower *self, uint64_t nanoseconds)
 {
-    uint64_t now = monotonic_time(), end = now + nanoseconds;
-    for (; now < end && has_work(self); now = monotonic_time()) {
+    uint64_t now = monotonic_now(), end = now + nanoseconds;
+    for (; now < end && has_work(self); now = monotonic_now()) {
         keep_pace(self, now);
         serve_queue(self, now);
         if (!serve_one(self) && has_work(self))
@@ -335,7 +336,7 @@ bool follower_serve(struct follower *self, uint64_t nanoseconds)
 struct follower *follower_create(const struct follower_options *options)
 {
     struct follower *self = NEW(struct follower);
-    uint64_t now = monotonic_time();
+    uint64_t now = monotonic_now();
     *self = (struct follower){*options, .slowdown = 1, .paced_at = now};
     memcpy(self->random, &now, sizeof(self->random));
     sigset_t stop;

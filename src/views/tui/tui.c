@@ -1,13 +1,13 @@
 // Keys come first. Between them, the browser reads the recording and prepares its panes, a few milliseconds at a time.
 #include "views/tui/tui.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "views/tui/browser.h"
 #include "views/words.h"
 
 #include <curses.h>
 #include <locale.h>
-#include <time.h>
 
 // In milliseconds.
 enum { SLICE = 10, FIRST_DRAWING = 300, DRAWING_GAP = 250, ESCAPE_DELAY = 25 };
@@ -49,9 +49,7 @@ SCOPE_FINISHES(session)
 
 static uint64_t milliseconds(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return monotonic_now() / 1000000;
 }
 
 static struct error *load_until(struct session *session, uint64_t deadline)
