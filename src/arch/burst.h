@@ -17,8 +17,7 @@
 #ifndef __ASSEMBLER__
 
 #include "arch/code.h"
-
-#include <sys/user.h>
+#include "base/tracee.h"
 
 enum { BURST_LENGTH_LIMIT = 16384, BURST_BUCKETS = 1 << 16 };
 
@@ -82,8 +81,6 @@ void burst_mark_dispatcher(struct burst_piece *out);
 
 // ---- The registers of a stopped thread ----
 
-typedef struct user_regs_struct thread_registers;
-
 void burst_recover(const struct burst_mark *mark, const struct burst_state *state, thread_registers *registers);
 
 uint64_t registers_ip(const thread_registers *registers);
@@ -96,7 +93,9 @@ bool registers_allow_burst(const thread_registers *registers);
 
 // The system call that the thread is coming back from, or -1; and its result.
 long registers_system_call(const thread_registers *registers, long *result);
-void registers_set_result(thread_registers *registers, long result);
+// A tracer makes even ignored signals wake a thread, and some system calls fail when woken. This has the call start
+// again unless a handler runs, which is how the others behave.
+void tracee_resume_system_call(pid_t tid);
 // `address` is that of an instruction that burst_find_system_call() found.
 void registers_prepare_system_call(thread_registers *registers, uint64_t address, long number,
                                    const uint64_t arguments[6]);

@@ -151,9 +151,10 @@ static struct error *explain_prohibition(const struct sampler_options *options, 
         level, options->pids.count ? "the process may be another user's, or " : "");
 }
 
-static struct error *explain(const struct sampler_options *options, const struct rings *rings)
+static struct error *explain(const struct sampler_options *options, const struct perf_events *events,
+                             const struct rings *rings)
 {
-    const struct perf_event *event = &rings->events.list.items[rings->failed_event];
+    const struct perf_event *event = &events->list.items[rings->failed_event];
     if (rings->failed_to_map)
         return error_new("cannot map a ring of %zu KiB for each processor: %s; kernel.perf_event_mlock_kb and "
                          "'ulimit -l' limit that",
@@ -173,7 +174,19 @@ static struct error *explain(const struct sampler_options *options, const struct
                      : error_new("cannot sample %s: perf_event_open: %s", event->name, strerror(rings->failure));
 }
 
-struct error *sampler_open(const struct sampler_options *options, const pid_vector *tids, struct rings *rings)
+static bool open_rings(struct perf_events *events, const pid_vector *tids, size_t size, struct rings *rings)
+{
+    SCOPED(vector) VECTOR(struct perf_event_attr) attrs = {0};
+    vector_each (event, &events->list)
+        vector_push(&attrs, event->attr);
+    bool is_open = rings_open(rings, attrs.items, attrs.count, tids, size);
+    vector_each (source, &rings->sources)
+        perf_events_add_id(events, source->event, source->id);
+    return is_open;
+}
+
+struct error *sampler_open(const struct sampler_options *options, const pid_vector *tids, struct perf_events *events,
+                           struct rings *rings)
 {
     long most = setting("perf_event_max_sample_rate");
     if (!most)
@@ -186,12 +199,13 @@ struct error *sampler_open(const struct sampler_options *options, const pid_vect
     while (!options->ring_size && allowance.ring_size > LEAST_RING_SIZE &&
            allowance.ring_size * (size_t)sysconf(_SC_NPROCESSORS_ONLN) > ALL_RINGS_LIMIT)
         allowance.ring_size /= 2;
-    for (;; rings_fini(rings)) {
-        SCOPED(perf_events) struct perf_events events = {0};
-        TRY(list_events(options, &allowance, &events));
-        if (rings_open(rings, &events, tids, allowance.ring_size))
+    for (;;) {
+        rings_fini(rings);
+        perf_events_fini(events);
+        TRY(list_events(options, &allowance, events));
+        if (open_rings(events, tids, allowance.ring_size, rings))
             return NULL;
         if (!ask_for_less(options, rings, &allowance))
-            return explain(options, rings);
+            return explain(options, events, rings);
     }
 }

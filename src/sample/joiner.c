@@ -1,7 +1,7 @@
 #include "sample/joiner.h"
 
 #include "base/clock.h"
-#include "sample/running.h"
+#include "base/running.h"
 
 #include <sys/uio.h>
 
@@ -41,7 +41,7 @@ static void find_area(struct watched_thread *thread)
 {
     SCOPED(running_maps) struct running_maps maps = running_maps_of(thread->pid);
     thread->area_start = thread->area_end = 0;
-    for (struct perf_mapping mapping; running_maps_next(&maps, &mapping);) {
+    for (struct running_mapping mapping; running_maps_next(&maps, &mapping);) {
         if (thread->lowest - mapping.start < mapping.size) {
             thread->area_start = mapping.start;
             thread->area_end = mapping.start + mapping.size;

@@ -18,6 +18,7 @@ struct sampler {
     const struct sampler_options *options;
     struct child *child; // NULL if there is no program
     pid_vector pids, tids;
+    struct perf_events opened;
     struct rings rings;
     struct sample_sink *sink;
     struct perf_events followed;     // the event of branches that are followed in software; else empty
@@ -32,6 +33,7 @@ static void sampler_fini(struct sampler *sampler)
     branch_sampler_destroy(sampler->branches);
     sample_sink_destroy(sampler->sink);
     perf_events_fini(&sampler->followed);
+    perf_events_fini(&sampler->opened);
     rings_fini(&sampler->rings);
     child_destroy(sampler->child);
     vector_fini(&sampler->pids);
@@ -84,10 +86,9 @@ static struct error *open_rings(struct sampler *sampler)
 {
     const struct sampler_options *options = sampler->options;
     if (!options->follows_branches) {
-        SCOPED(error) struct error *error = sampler_open(options, &sampler->tids, &sampler->rings);
+        SCOPED(error) struct error *error = sampler_open(options, &sampler->tids, &sampler->opened, &sampler->rings);
         if (!error || !options->branch_type)
             return MOVE(error);
-        rings_fini(&sampler->rings);
     }
     struct sampler_options bare = {.events = {(const char *[]){"dummy:u"}, 1},
                                    .period = 1,
@@ -96,14 +97,14 @@ static struct error *open_rings(struct sampler *sampler)
                                    .no_inherit = options->no_inherit,
                                    .pids = options->pids};
     TRY(branch_sampler_check(options));
-    TRY(sampler_open(&bare, &sampler->tids, &sampler->rings));
-    branch_sampler_describe(options, &sampler->rings, &sampler->followed);
+    TRY(sampler_open(&bare, &sampler->tids, &sampler->opened, &sampler->rings));
+    branch_sampler_describe(options, &sampler->opened, &sampler->followed);
     return NULL;
 }
 
 static const struct perf_events *events_of(const struct sampler *sampler)
 {
-    return sampler->followed.list.count ? &sampler->followed : &sampler->rings.events;
+    return sampler->followed.list.count ? &sampler->followed : &sampler->opened;
 }
 
 static struct error *open_events(struct sampler *sampler)
@@ -119,10 +120,11 @@ static struct error *open_events(struct sampler *sampler)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     TRY(open_rings(sampler));
     sampler->poller = epoll_create1(EPOLL_CLOEXEC);
-    vector_each (descriptor, &sampler->rings.descriptors)
-        if (epoll_ctl(sampler->poller, EPOLL_CTL_ADD, *descriptor, &(struct epoll_event){EPOLLIN, {.fd = *descriptor}}))
+    vector_each (source, &sampler->rings.sources)
+        if (epoll_ctl(sampler->poller, EPOLL_CTL_ADD, source->descriptor,
+                      &(struct epoll_event){EPOLLIN, {.fd = source->descriptor}}))
             return error_system("cannot wait for samples");
-    sampler->live_count = sampler->rings.descriptors.count;
+    sampler->live_count = sampler->rings.sources.count;
     epoll_ctl(sampler->poller, EPOLL_CTL_ADD, sampler->ending, &(struct epoll_event){EPOLLIN, {.fd = sampler->ending}});
     return NULL;
 }
@@ -159,7 +161,7 @@ static struct error *collect(struct sampler *sampler)
         if (!goes_on || !left)
             rings_enable(&sampler->rings, false);
         uint64_t wait = sample_sink_begin_round(sampler->sink) ? JOINING_WAIT : USUAL_WAIT;
-        rings_drain(&sampler->rings, sampler->sink);
+        sample_sink_drain(sampler->sink, &sampler->rings);
         TRY(sample_sink_end_round(sampler->sink));
         if (!goes_on || !left)
             return NULL;
@@ -223,7 +225,7 @@ static void say_summary(const struct sampler *sampler, const struct sample_summa
     SCOPED(memory) char *joined = memory_format(", %" PRIu64 " deep stacks joined", summary->joined);
     if (!sampler->options->tap)
         notices_say(notices, "%s: %" PRIu64 " samples of %s%s%s, %" PRIu64 " bytes", sampler->options->path,
-                    summary->samples, event->name, sampler->rings.events.list.count > 1 ? " and others" : "",
+                    summary->samples, event->name, sampler->opened.list.count > 1 ? " and others" : "",
                     summary->joined ? joined : "", summary->size);
     if (summary->lost)
         notices_say(notices, "%" PRIu64 " samples (%.1f%%) were lost; lower -F, or raise -m", summary->lost,

@@ -1,7 +1,8 @@
 // Samples a program, running processes or the whole machine with perf_event_open(2).
 #pragma once
 
-#include "sample/rings.h"
+#include "base/rings.h"
+#include "sample/sink.h"
 
 enum stack_method { STACKS_DWARF, STACKS_FRAME_POINTER, STACKS_NONE };
 
@@ -33,6 +34,6 @@ struct sampler_options {
 MUST_CHECK struct error *sampler_run(const struct sampler_options *options, const struct notices *notices, int *status,
                                      struct sample_summary *summary);
 
-// Opens the events on those threads, making do with what the kernel allows. Release the rings even on failure.
+// Opens the events on those threads, making do with what the kernel allows. Release the outputs even on failure.
 MUST_CHECK struct error *sampler_open(const struct sampler_options *options, const pid_vector *tids,
-                                      struct rings *rings);
+                                      struct perf_events *events, struct rings *rings);

@@ -2,11 +2,11 @@
 
 #include "base/bytes.h"
 #include "base/clock.h"
+#include "base/running.h"
 #include "formats/perf/chains.h"
 #include "formats/perf/order.h"
 #include "sample/hits.h"
 #include "sample/joiner.h"
-#include "sample/running.h"
 #include "symbols/this_machine.h"
 
 #include <fcntl.h>
@@ -120,13 +120,15 @@ void sample_sink_destroy(struct sample_sink *sink)
 }
 
 // The file as the process sees it, which in a container is not ours of that path.
-static void add_running_mapping(struct sample_sink *sink, const struct perf_mapping *mapping)
+static void add_running_mapping(struct sample_sink *sink, int32_t pid, const struct running_mapping *mapping)
 {
-    SCOPED(memory) char *path = memory_format("/proc/%d/root%s", mapping->pid, mapping->path);
+    SCOPED(memory) char *path = memory_format("/proc/%d/root%s", pid, mapping->path);
     SCOPED(elf_file) struct elf_file *file = NULL;
     if (*mapping->path == '/')
         error_destroy(elf_file_open(path, &file));
-    add_mapping(sink, *mapping, file ? file->build_id : "");
+    struct perf_mapping record = {
+        pid, pid, mapping->start, mapping->size, mapping->offset, mapping->protection, .path = mapping->path};
+    add_mapping(sink, record, file ? file->build_id : "");
 }
 
 void sample_sink_add_process(struct sample_sink *sink, int32_t pid)
@@ -143,9 +145,9 @@ void sample_sink_add_process(struct sample_sink *sink, int32_t pid)
     if (!sink->dsos->root)
         sink->dsos->root = string_pool_take(&sink->dsos->pool, memory_format("/proc/%d/root", pid));
     SCOPED(running_maps) struct running_maps maps = running_maps_of(pid);
-    for (struct perf_mapping mapping; running_maps_next(&maps, &mapping);)
+    for (struct running_mapping mapping; running_maps_next(&maps, &mapping);)
         if (mapping.protection & PROT_EXEC)
-            add_running_mapping(sink, &mapping);
+            add_running_mapping(sink, pid, &mapping);
 }
 
 // Gives the sample a chain that goes on from the kernel's part with the walked stack.
@@ -258,6 +260,16 @@ void sample_sink_add(struct sample_sink *sink, const uint8_t *bytes)
         perf_order_add(&sink->order, &record, true);
     else
         write_record(sink, &record);
+}
+
+static void add_from_ring(void *sink, const uint8_t *record)
+{
+    sample_sink_add(sink, record);
+}
+
+void sample_sink_drain(struct sample_sink *sink, struct rings *rings)
+{
+    rings_give(rings, add_from_ring, sink);
 }
 
 bool sample_sink_begin_round(struct sample_sink *sink)

@@ -2,6 +2,7 @@
 // chain, and at the end stores the symbols that were hit.
 #pragma once
 
+#include "base/rings.h"
 #include "formats/perf/records.h"
 #include "sample/tap.h"
 #include "symbols/unwind.h"
@@ -31,6 +32,7 @@ SCOPE_DESTROYS(sample_sink)
 void sample_sink_add_process(struct sample_sink *sink, int32_t pid);
 // One whole record, which is copied. One with a time of zero takes effect at once.
 void sample_sink_add(struct sample_sink *sink, const uint8_t *record);
+void sample_sink_drain(struct sample_sink *sink, struct rings *rings);
 // Call it before each emptying of all the rings. True asks for the next round within a few milliseconds.
 bool sample_sink_begin_round(struct sample_sink *sink);
 MUST_CHECK struct error *sample_sink_end_round(struct sample_sink *sink);

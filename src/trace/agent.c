@@ -3,7 +3,7 @@
 #include "arch/calling.h"
 #include "base/bitmap.h"
 #include "base/file.h"
-#include "sample/running.h"
+#include "base/running.h"
 #include "trace/clock.h"
 #include "trace/loading.h"
 

@@ -1,8 +1,8 @@
 #include "trace/attachment.h"
 
 #include "arch/machine.h"
+#include "base/running.h"
 #include "base/text.h"
-#include "sample/running.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -16,7 +16,7 @@
 static void place_files(struct attachment *self, struct planner *planner)
 {
     SCOPED(running_maps) struct running_maps maps = running_maps_of(self->pid);
-    struct perf_mapping line, head = {.path = ""};
+    struct running_mapping line, head = {.path = ""};
     while (running_maps_next(&maps, &line)) {
         head = line.offset ? head : line;
         if (!(line.protection & PROT_EXEC) || strcmp(line.path, head.path) != 0 || access(line.path, R_OK) != 0 ||

@@ -2,7 +2,7 @@
 
 #include "arch/calling.h"
 #include "base/file.h"
-#include "sample/running.h"
+#include "base/running.h"
 
 #include <sys/uio.h>
 #include <sys/wait.h>

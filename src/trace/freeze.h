@@ -1,9 +1,9 @@
 // Stops all threads of a process under ptrace, and has one of them call functions.
 #pragma once
 
+#include "arch/burst.h"
 #include "base/error.h"
 #include "base/vector.h"
-#include "sample/burst/tracee.h"
 
 struct frozen_thread {
     int32_t tid;

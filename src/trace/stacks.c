@@ -2,8 +2,8 @@
 
 #include "arch/code.h"
 #include "arch/machine.h"
-#include "sample/burst/tracee.h"
-#include "sample/running.h"
+#include "base/running.h"
+#include "base/tracee.h"
 
 #include <sys/mman.h>
 
@@ -28,7 +28,7 @@ void stack_walker_survey(struct stack_walker *walker, int32_t tid, struct addres
     out->mappings.count = 0;
     out->version = ++walker->version;
     SCOPED(running_maps) struct running_maps maps = running_maps_of(tid);
-    for (struct perf_mapping line; running_maps_next(&maps, &line);) {
+    for (struct running_mapping line; running_maps_next(&maps, &line);) {
         enum dso_kind kind = strcmp(line.path, "//anon") == 0 ? DSO_JIT : DSO_ELF;
         if (line.protection & PROT_EXEC)
             address_space_map(out, (struct mapping){line.start, line.start + line.size, line.offset,

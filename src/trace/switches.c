@@ -1,7 +1,8 @@
 #include "trace/switches.h"
 
+#include "base/rings.h"
 #include "base/workers.h"
-#include "sample/rings.h"
+#include "formats/perf/records.h"
 
 #include <sys/resource.h>
 #include <time.h>
@@ -57,9 +58,7 @@ static bool open_rings(struct rings *rings, int32_t pid)
                                    .exclude_hv = 1,
                                    .use_clockid = 1,
                                    .clockid = CLOCK_MONOTONIC};
-    SCOPED(perf_events) struct perf_events events = {0};
-    perf_events_add(&events, &attr, "dummy");
-    return rings_open(rings, &events, &tids, processors <= FEW_PROCESSORS ? LARGE_RING : SMALL_RING);
+    return rings_open(rings, &attr, 1, &tids, processors <= FEW_PROCESSORS ? LARGE_RING : SMALL_RING);
 }
 
 // The first event in a while keeps its opener for some milliseconds, while the kernel turns its hooks on.

@@ -59,6 +59,7 @@ void perf_events_fini(struct perf_events *events)
     }
     vector_fini(&events->list);
     map_fini(&events->by_id);
+    *events = (struct perf_events){0};
 }
 
 // ---- Reading ----

@@ -50,9 +50,10 @@ struct error *branch_sampler_check(const struct sampler_options *options)
     return NULL;
 }
 
-void branch_sampler_describe(const struct sampler_options *options, const struct rings *rings, struct perf_events *out)
+void branch_sampler_describe(const struct sampler_options *options, const struct perf_events *events,
+                             struct perf_events *out)
 {
-    const struct perf_event *opened = rings->events.list.items;
+    const struct perf_event *opened = events->list.items;
     struct perf_event_attr attr = opened->attr;
     attr.config = PERF_COUNT_SW_TASK_CLOCK;
     attr.freq = 0;
@@ -79,7 +80,7 @@ static void see_record(void *context, const struct perf_record *record)
 static void catch_up(void *context)
 {
     struct branch_sampler *self = context;
-    rings_drain(self->rings, self->sink);
+    sample_sink_drain(self->sink, self->rings);
     sample_sink_catch_up(self->sink);
 }
 

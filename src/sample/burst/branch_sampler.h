@@ -10,8 +10,9 @@ struct branch_sampler;
 
 // Refuses the options that need the hardware.
 MUST_CHECK struct error *branch_sampler_check(const struct sampler_options *options);
-// Adds the event that the samples will be of. It stands in for that of the rings.
-void branch_sampler_describe(const struct sampler_options *options, const struct rings *rings, struct perf_events *out);
+// Adds the event that the samples will be of. It stands in for the one that was opened.
+void branch_sampler_describe(const struct sampler_options *options, const struct perf_events *events,
+                             struct perf_events *out);
 
 // The rings must tell of mappings and tasks. All arguments must outlive the result; `child` may be NULL.
 struct branch_sampler *branch_sampler_create(const struct sampler_options *options, struct child *child,

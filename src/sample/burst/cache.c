@@ -1,7 +1,7 @@
 #include "sample/burst/cache.h"
 
+#include "arch/burst.h"
 #include "base/memory.h"
-#include "sample/burst/tracee.h"
 
 #include <fcntl.h>
 

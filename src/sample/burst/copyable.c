@@ -1,8 +1,8 @@
 #include "sample/burst/copyable.h"
 
+#include "arch/burst.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "sample/burst/tracee.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
 #include "sample/burst/follower.h"
 
+#include "arch/burst.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/running.h"
 #include "sample/burst/clock.h"
 #include "sample/burst/process.h"
-#include "sample/burst/tracee.h"
 #include "sample/joiner.h"
-#include "sample/running.h"
 
 #include <sys/wait.h>
 

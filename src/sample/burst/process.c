@@ -1,8 +1,8 @@
 #include "sample/burst/process.h"
 
+#include "arch/burst.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "sample/burst/tracee.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>

@@ -1,7 +1,9 @@
 #include "arch/burst.h"
 #include "arch/x86_64/burst/borrowed.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 enum { CODE_SEGMENT_64 = 0x33, TRAP_FLAG = 0x100 };
 
@@ -58,9 +60,16 @@ long registers_system_call(const thread_registers *registers, long *result)
     return registers->cs == CODE_SEGMENT_64 && (long)registers->orig_rax >= 0 ? (long)registers->orig_rax : -1;
 }
 
-void registers_set_result(thread_registers *registers, long result)
+void tracee_resume_system_call(pid_t tid)
 {
-    registers->rax = (unsigned long long)result;
+    enum { RESTART_UNLESS_HANDLED = 514 }; // the kernel's ERESTARTNOHAND
+    thread_registers registers;
+    long result = 0, number = tracee_get_registers(tid, &registers) ? registers_system_call(&registers, &result) : -1;
+    // These two have done part of their work by then.
+    if (number < 0 || result != -EINTR || number == SYS_close || number == SYS_connect)
+        return;
+    registers.rax = -(unsigned long long)RESTART_UNLESS_HANDLED;
+    tracee_set_registers(tid, &registers);
 }
 
 void registers_prepare_system_call(thread_registers *registers, uint64_t address, long number,

@@ -1,11 +1,14 @@
 // A thread that is stopped under ptrace, and its process's memory. Everything here may fail because it was killed.
 #pragma once
 
-#include "arch/burst.h"
-
 #include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/ptrace.h>
 #include <sys/types.h>
+#include <sys/user.h>
+
+typedef struct user_regs_struct thread_registers;
 
 static inline bool tracee_request(enum __ptrace_request request, pid_t tid, uintptr_t data)
 {
@@ -31,7 +34,3 @@ bool tracee_write(pid_t tid, uint64_t address, const void *bytes, size_t size);
 
 // What a thread stopped for, as waitid() tells it: a signal, with a ptrace event above it.
 enum { STOP_SYSTEM_CALL = SIGTRAP | 0x80, STOP_EVENT_SHIFT = 8 };
-
-// A tracer makes even ignored signals wake a thread, and some system calls fail when woken. This has the call start
-// again unless a handler runs, which is how the others behave.
-void tracee_resume_system_call(pid_t tid);

@@ -1,7 +1,9 @@
-// What /proc tells of processes that were running before sampling began.
+// What /proc tells of running processes.
 #pragma once
 
-#include "formats/perf/records.h"
+#include "base/vector.h"
+
+#include <stdbool.h>
 
 typedef VECTOR(int32_t) pid_vector;
 
@@ -15,14 +17,19 @@ int32_t running_process_of(int32_t tid);
 // The caller frees it.
 char *running_thread_name(int32_t pid, int32_t tid);
 
+struct running_mapping {
+    uint64_t start, size, offset;
+    uint32_t protection;
+    const char *path; // `//anon` if it has none, as in the kernel's perf records
+};
+
 struct running_maps {
     char *text, *rest;
-    int32_t pid;
 };
 
 // Empty if we may not see them.
 struct running_maps running_maps_of(int32_t pid);
-// False at the end. The path lives as long as `maps`; there is no build id.
-bool running_maps_next(struct running_maps *maps, struct perf_mapping *out);
+// False at the end. The path lives as long as `maps`.
+bool running_maps_next(struct running_maps *maps, struct running_mapping *out);
 void running_maps_fini(struct running_maps *maps);
 SCOPE_FINISHES(running_maps)

@@ -1,4 +1,4 @@
-#include "sample/running.h"
+#include "base/running.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -56,11 +56,11 @@ struct running_maps running_maps_of(int32_t pid)
 {
     SCOPED(memory) char *path = memory_format("/proc/%d/maps", pid);
     char *text = file_text(path);
-    return (struct running_maps){text, text, pid};
+    return (struct running_maps){text, text};
 }
 
 // START-END PERMISSIONS OFFSET DEVICE INODE PATH: see proc(5).
-bool running_maps_next(struct running_maps *maps, struct perf_mapping *out)
+bool running_maps_next(struct running_maps *maps, struct running_mapping *out)
 {
     char *line = strsep(&maps->rest, "\n"), *fields[5] = {0};
     for (size_t i = 0; i < COUNT_OF(fields); i++)
@@ -68,7 +68,7 @@ bool running_maps_next(struct running_maps *maps, struct perf_mapping *out)
     if (!fields[COUNT_OF(fields) - 1])
         return false;
     uint64_t end = 0;
-    *out = (struct perf_mapping){.pid = maps->pid, .tid = maps->pid, .path = line ? line + strspn(line, " ") : ""};
+    *out = (struct running_mapping){.path = line ? line + strspn(line, " ") : ""};
     text_read_hexadecimal(text_read_hexadecimal(fields[0], &out->start) + 1, &end);
     text_read_hexadecimal(fields[2], &out->offset);
     out->size = end - out->start;
