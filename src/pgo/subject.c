@@ -4,7 +4,7 @@
 
 static struct error *open_debug_file(struct pgo_subject *subject, const char *path)
 {
-    TRY(elf_file_open(path, &subject->debug));
+    TRY(elf_file_open_whole(path, &subject->debug));
     const char *own = subject->file->build_id, *other = subject->debug->build_id;
     if (*own && *other && strcmp(own, other) != 0)
         return error_new("%s: belongs to another build than %s: the build ids differ", path, subject->file->path);
@@ -34,7 +34,7 @@ struct error *pgo_subject_create(const struct subject_options *options, struct i
 {
     SCOPED(pgo_subject) struct pgo_subject *subject = NEW(struct pgo_subject);
     subject->names = names;
-    TRY(elf_file_open(options->path, &subject->file));
+    TRY(elf_file_open_whole(options->path, &subject->file));
     TRY(open_dwarf(subject, options));
     TRY(image_init(&subject->image, subject->file, subject->debug));
     source_init(&subject->source, &subject->image, subject->dwarf, names, &subject->frames);

@@ -51,6 +51,17 @@ struct error *elf_file_open(const char *path, struct elf_file **out)
     return NULL;
 }
 
+struct error *elf_file_open_whole(const char *path, struct elf_file **out)
+{
+    SCOPED(elf_file) struct elf_file *file = NULL;
+    TRY(elf_file_open(path, &file));
+    const GElf_Ehdr *header = &file->header;
+    if (header->e_shoff > file->size || (size_t)header->e_shnum * header->e_shentsize > file->size - header->e_shoff)
+        return error_new("%s: it is cut off after byte %zu, before the end of its table of sections", path, file->size);
+    *out = MOVE(file);
+    return NULL;
+}
+
 struct error *elf_file_from_memory(const char *name, void *bytes, size_t size, struct elf_file **out)
 {
     SCOPED(elf_file) struct elf_file *file = create(name);

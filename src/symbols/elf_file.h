@@ -22,6 +22,8 @@ struct elf_file {
 
 // Opens regular files only, and never blocks.
 MUST_CHECK struct error *elf_file_open(const char *path, struct elf_file **out);
+// For a file that the user names: also refuses one that is cut off, which would seem to have no sections.
+MUST_CHECK struct error *elf_file_open_whole(const char *path, struct elf_file **out);
 // Takes over `bytes`, which came from malloc.
 MUST_CHECK struct error *elf_file_from_memory(const char *name, void *bytes, size_t size, struct elf_file **out);
 void elf_file_destroy(struct elf_file *file);

@@ -242,7 +242,7 @@ struct error *xray_map_init(struct xray_map *map, const char *path)
     if (memcmp(magic, ELFMAG, SELFMAG) != 0)
         return read_yaml(map, path, descriptor, (uint64_t)status.st_size);
     struct elf_file *file = NULL;
-    TRY(elf_file_open(path, &file));
+    TRY(elf_file_open_whole(path, &file));
     map->binary = binary_create(file);
     return read_elf(map, file);
 }

@@ -140,7 +140,7 @@ static int compare_ranges(const void *left, const void *right)
 static struct error *open_package(struct dwarf *dwarf, const char *path)
 {
     struct elf_file *file = NULL;
-    TRY(elf_file_open(path, &file));
+    TRY(elf_file_open_whole(path, &file));
     vector_push(&dwarf->split_files, file);
     dwarf->package = read_sections(dwarf, file, true);
     dwarf->package_index = read_section(dwarf, file, "cu_index", false);
