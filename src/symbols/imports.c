@@ -12,8 +12,10 @@ static void read_relocations(const struct elf_file *file, int64_t start_tag, int
         if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_AARCH64_JUMP_SLOT)
             continue;
         Elf64_Sym symbol;
+        struct cursor slot = elf_file_at(file, relocation.r_offset);
         struct cursor entry = elf_file_at(file, symbols + ELF64_R_SYM(relocation.r_info) * sizeof(symbol));
-        if (!cursor_read(&entry, &symbol, sizeof(symbol)) || ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT)
+        if (!cursor_left(&slot) || !cursor_read(&entry, &symbol, sizeof(symbol)) ||
+            ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT)
             continue;
         struct cursor name = elf_file_at(file, strings + symbol.st_name);
         vector_push(out, (struct import){relocation.r_offset, cursor_string(&name), symbol.st_shndx != SHN_UNDEF});

@@ -27,7 +27,8 @@ bool draft_read_imports(struct draft *draft)
         return false;
     vector_sort(&draft->imports, compare_imports);
     uint64_t first = draft->imports.items->slot;
-    draft->slots = bitmap_over(first, vector_last(&draft->imports)->slot - first + 1);
+    // Code reaches its slots by distances of 32 bits.
+    draft->slots = bitmap_over(first, MIN(vector_last(&draft->imports)->slot - first, UINT32_MAX) + 1);
     bool is_of_interest = takes_all_imports(draft);
     vector_each (import, &draft->imports) {
         enum role role = ROLE_NONE;
