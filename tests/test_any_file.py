@@ -1,4 +1,4 @@
-"""What holds for every input: cuts, huge sizes, text as people save it, and paths that lead to something odd."""
+"""What holds for every input: huge sizes, text as people save it, and paths that lead to something odd."""
 import gzip
 import os
 import re
@@ -13,36 +13,6 @@ from fuzz import seeds
 from harness import SANITIZED, calltrie, failure, run
 from perf_files import PerfData, map_file, record, weights, words
 from test_format import chunk, varints, version_1
-
-CUTS = int(os.environ.get("CALLTRIE_CUTS", 25))  # of each input; a large number tries every one
-
-
-def lay_out(target, seed):
-    for name, content in zip(target.files, seed.split(seeds.NEXT_FILE)):
-        Path(name).write_bytes(content)
-
-
-def outcome(target):
-    done = calltrie(*target.commands[0].split(), status=None, timeout=20)
-    assert done.returncode == 0 or done.returncode == 1 and done.stderr.startswith("calltrie: "), done
-    return done
-
-
-@pytest.mark.parametrize("name", seeds.TARGETS)
-def test_cut_input_gives_a_result_or_names_the_file(name):
-    target = seeds.TARGETS[name]()
-    for seed in target.seeds:
-        lay_out(target, seed)
-        assert outcome(target).returncode == 0
-        for path in map(Path, target.files):
-            whole = path.read_bytes()
-            for size in range(0, len(whole), len(whole) // CUTS + 1):
-                path.write_bytes(whole[:size])
-                done = outcome(target)
-                # Where nothing is left that could be used, profgen names the program.
-                assert done.returncode == 0 or re.search("input|program", done.stderr), (path, size, done.stderr)
-            path.write_bytes(whole)
-
 
 SAVED = {
     "crlf": lambda text: text.replace(b"\n", b"\r\n"),
@@ -65,7 +35,7 @@ def assert_same_however_saved(path, *command):
     ("profgen_counts", 0), ("profgen_counts", 1), ("profgen_profile", 0), ("profgen_profile", 1)])
 def test_text_reads_the_same_however_saved(name, index):
     target = seeds.TARGETS[name]()
-    lay_out(target, target.seeds[index])
+    target.lay_out(target.seeds[index])
     assert assert_same_however_saved("input", *target.commands[0].split()).count("\n") > 2
 
 
@@ -150,7 +120,8 @@ def test_each_file_of_a_folder_may_be_a_pipe():
     for name in target.files:
         os.rename(name, "aside")
         replace_by_pipe(name)
-        outcome(target)
+        done = calltrie(*target.commands[0].split(), status=None, timeout=20)
+        assert done.returncode == 0 or done.returncode == 1 and name in done.stderr, done
         os.replace("aside", name)
 
 

@@ -1,5 +1,6 @@
 """Small inputs for each parser, and the commands that read them. Making them writes files in the working folder."""
 import gzip
+import lzma
 import random
 import re
 import shutil
@@ -16,6 +17,7 @@ from test_format import version_1
 from test_sample_text import FOLDED, SCRIPT
 
 NEXT_FILE = b"\n=next file=\n"  # as in target.c
+VALUE = "%"  # as in target.c
 OUTPUTS = ["graph", "stack", "info", "html -o -", "export --format=pprof -o -", "export --format=callgrind"]
 TRACE_VIEWS = ["report -k", "replay -k", "account -k", "convert -k -f yaml", "export -k --format=perfetto -o -",
                *OUTPUTS]
@@ -28,6 +30,10 @@ class Target:
     seeds: list
     commands: list  # the others run only if the first succeeds
     files: list = field(default_factory=lambda: ["input"])  # what a seed is written to
+
+    def lay_out(self, seed):
+        for name, content in zip(self.files, seed.split(NEXT_FILE)):
+            Path(name).write_bytes(content)
 
 
 def on_input(views):
@@ -72,10 +78,15 @@ def pprof_bytes():
 
 def own_format():
     seeds, program = [version_1()], compiled("tree", "tree.c", compiler="gcc")
-    for options in [], ["-a"], ["--summary"]:
+    for options in [], ["-a"]:
         calltrie("record", *options, program)
         seeds.append(read("calltrie.data"))
     return Target(seeds, on_input(TRACE_VIEWS))
+
+
+def own_summary():
+    calltrie("record", "--summary", compiled("tree", "tree.c", compiler="gcc"))
+    return Target([read("calltrie.data")], on_input(["report", "account", *OUTPUTS]))
 
 
 def perf_data():
@@ -133,14 +144,61 @@ def elf_symbols():
     data.map(1, 0x30000, 0x10000, "/input!/lib.so")
     data.sample(1, [0x30800], tail=words(0, 0))
     data.write()
-    seeds = [program, compiled("by-gcc", "profiled.c", "-gdwarf-4", compiler="gcc"), "packed"]
+    run("objcopy", "--only-keep-debug", "--strip-debug", program, "symbols")
+    Path("symbols.xz").write_bytes(lzma.compress(read("symbols"), check=lzma.CHECK_NONE))
+    run("objcopy", "--strip-all", "--add-section", ".gnu_debugdata=symbols.xz", program, "embedding")
+    seeds = [program, compiled("by-gcc", "profiled.c", "-gdwarf-4", compiler="gcc"), "packed", "embedding"]
     return Target(list(map(read, seeds)), ["report --symfs . -g --sort symbol,srcline perf.data"])
 
 
-def sampled_program():
+def symbol_lists():
+    kernel = "ffffffff81000000 T _text\nffffffff81000100 t second\nffffffffc0000000 t third\t[module]\n"
+    data = PerfData()
+    data.map(-1, 0xffffffff81000000, 1 << 20, "[kernel.kallsyms]_text", 0xffffffff81000000, build_id="12" * 20)
+    data.map(7, 0x5000, 0x1000, "//anon", 0x5000)
+    data.map(7, 0x8000, 0x1000, "/gone", build_id="34" * 20)
+    data.sample(7, [0xffffffff81000010, 0xffffffff81000110, 0xffffffffc0000010, 0x5010, 0x5030, 0x8010])
+    data.write()
+    cache = Path(".debug/.build-id/12", "12" * 19)
+    for folder in cache, Path("tmp"):
+        folder.mkdir(parents=True, exist_ok=True)
+    lists = {f"{cache}/kallsyms": kernel, "tmp/perf-7.map": "5000 20 compiled\n0x5020 0x20 JS:*other a.js:1\n",
+             "build_id_list": f"0x{'34' * 20}=gone\n"}
+    return Target([NEXT_FILE.join(text.encode() for text in lists.values())], [
+        "report --symfs . --children perf.data", f"report --symfs . --kallsyms {cache}/kallsyms perf.data"], [*lists])
+
+
+def option_values():
+    calltrie("record", "-a", "--srcline", compiled("tree", "tree.c", "-O0", compiler="gcc"))
+    seeds = ["main@depth=2,time=1.5us,color=red;^a.*@libc,if:arg1>=0x10,backtrace", "1us~2ms", "tree.c@hide", "1,2",
+             "main@arg1/i32,arg2/s,fparg1/80,arg3/x64%rdi,arg4/t16%stack+2", "main@retval/f", "main@read=page-fault"]
+    filters = "-T", "-F", "-C", "-L", "-r", "-t", "--tid", "--match=glob -N"
+    reading = [f"replay {option} {VALUE}" for option in filters]
+    planning = [f"plan {option} {VALUE} tree" for option in ("-A", "-R", "-T", "-P")]
+    return Target([seed.encode() for seed in seeds], ["info", f"report --weight {VALUE}", *reading, *planning])
+
+
+def patch_planner():
+    small = ("-Wl,--build-id=none,-z,norelro", "-fno-inline")
+    Path("classes.cc").write_text("""
+        struct pair { double a; long b; }; enum class kind { one, two };
+        struct base { virtual ~base() {} virtual pair get(kind k, const char *, float f) { return {f, (long)k}; } };
+        int main(int n, char **) {
+            try { switch (n) { case 0: return 9; case 1: throw 1; case 2: n *= 3; case 3: n += 7; case 4: n ^= 5; } }
+            catch (int) { n++; }
+            return (int)(new base)->get(kind(n), "", 1).b;
+        }""")
+    seeds = [compiled("plain", "tree.c", *small, compiler="gcc"),
+             compiled("counted", "tree.c", *small, "-pg", "-no-pie", "-fcf-protection", compiler="gcc"),
+             compiled("roomy", "tree.c", *small, "-fpatchable-function-entry=5"),
+             compiled("classes", Path("classes.cc").resolve(), *small, compiler="g++")]
+    return Target(list(map(read, seeds)), ["plan input", "plan -a -l input"])
+
+
+def sampled_program(*flags):
     """Returns a few samples as text. The files `program` and `script.data` stay."""
-    program = compiled("program", "profiled.c", "-no-pie", PROBES)
-    text = record_script(program, Path("script"), "10000").read_text()
+    program = compiled("program", "profiled.c", "-no-pie", PROBES, *flags)
+    text = record_script(program, Path("script"), "50000").read_text()
     blocks = text.split("\n\n")[:-1]
     mappings = re.findall(r"(?m)^PERF.*program\n", text)
     own = [re.sub(r"(?m)^PERF.*\n", "", block) for block in blocks if re.search(r"(?m)^\t +40", block)]
@@ -160,7 +218,7 @@ def profgen_script():
 
 def profgen_recording():
     sampled_program()
-    calltrie("sample", "-F", "4000", "--burst=64", "--branch-depth=8", "-o", "short", "./program", "2000")
+    calltrie("sample", "-F", "4000", "--burst=64", "--branch-depth=8", "-o", "short", "./program", "20000")
     return Target([read("short")], [f"{PROFGEN} program input"])
 
 
@@ -189,6 +247,18 @@ def profgen_binary():
         f"{PROFGEN} input --ps script"])
 
 
+def profgen_package():
+    seeds = []
+    for version in 4, 5:
+        sampled_program("-gsplit-dwarf", f"-gdwarf-{version}")
+        run("llvm-dwp-19", "-e", "program", "-o", "package")
+        profile("--skip-symbolization", "--dwp=package")
+        shutil.copy("made", "counts")
+        seeds.append(NEXT_FILE.join([read("package"), read("program")]))
+    return Target(seeds, [f"{PROFGEN} program --dwp input --up counts --use-dwarf-correlation"], ["input", "program"])
+
+
 TARGETS = {make.__name__: make for make in (
-    own_format, perf_data, xray_log, uftrace_folder, sample_text, pprof, instrumentation_map, elf_symbols,
-    profgen_script, profgen_recording, profgen_counts, profgen_profile, profgen_binary)}
+    own_format, own_summary, perf_data, xray_log, uftrace_folder, sample_text, pprof, instrumentation_map,
+    elf_symbols, symbol_lists, option_values, patch_planner,
+    profgen_script, profgen_recording, profgen_counts, profgen_profile, profgen_binary, profgen_package)}

@@ -2,7 +2,8 @@
 // CALLTRIE_FUZZ_COMMANDS holds the commands, one to a line; __main__.py sets it for each parser.
 #include "base/file.h"
 #include "base/output.h"
-#include "cli/commands.h"
+#include "cli/analysis.h"
+#include "cli/record.h"
 #include "formats/calltrie/layout.h"
 
 #include <fcntl.h>
@@ -18,10 +19,35 @@ static void say(const char *text)
 
 const struct notices user_notices = {say};
 
+// What `record` does with a program before any of it runs.
+static struct error *plan(void *context, char **operands, int *status)
+{
+    (void)status;
+    const struct record_settings *settings = context;
+    SCOPED(recording) struct recording *recording = recording_create(RECORDING_NAME);
+    SCOPED(rules) struct rules *rules = NULL;
+    TRY(rules_create(&settings->filter, &recording->catalog, &rules));
+    struct planner planner;
+    struct traced_file *file = NULL;
+    struct error *error = planner_init(&planner, &settings->recorder.planner, rules, recording, &user_notices);
+    error = error ? error : planner_open(&planner, *operands, &(struct module_place){.is_executable = true}, &file);
+    if (!error)
+        planner_plan(&planner, &file, 1);
+    planner_fini(&planner);
+    return error;
+}
+
+static const struct command plan_command = {
+    .name = "plan",
+    .uses = {{&tracing_group, 0}, {&filter_group, offsetof(struct record_settings, filter)}},
+    .settings_size = sizeof(struct record_settings),
+    .run = plan,
+};
+
 // Only commands that do no more than read.
 static const struct command *const commands[] = {
     &replay_command,  &report_command,  &graph_command,  &account_command, &stack_command, &info_command, &diff_command,
-    &convert_command, &extract_command, &export_command, &profgen_command, &dump_command,  &html_command,
+    &convert_command, &extract_command, &export_command, &profgen_command, &dump_command,  &html_command, &plan_command,
 };
 
 // ASan knows nothing of mapped files, so tell it where each ends.
@@ -40,6 +66,16 @@ void __wrap_file_map_fini(struct file_map *map)
     if (map->bytes)
         ASAN_UNPOISON_MEMORY_REGION(map->bytes + map->size, -map->size % (size_t)getpagesize());
     __real_file_map_fini(map);
+}
+
+// clang counts NULL + 0 as an overflow, and every empty vector does that.
+void __ubsan_handle_pointer_overflow_abort(void *place, uintptr_t base, uintptr_t result);
+__typeof__(__ubsan_handle_pointer_overflow_abort) __wrap___ubsan_handle_pointer_overflow;
+
+void __wrap___ubsan_handle_pointer_overflow(void *place, uintptr_t base, uintptr_t result)
+{
+    if (base || result)
+        __ubsan_handle_pointer_overflow_abort(place, base, result);
 }
 
 // Otherwise no change would get past the checksums of calltrie's own format.
@@ -77,11 +113,12 @@ static void write_files(const char *bytes, size_t size)
     }
 }
 
-static bool run(char *line)
+// The word % stands for the input itself.
+static bool run(char *line, char *input)
 {
     SCOPED(vector) VECTOR(char *) words = {0};
-    while (line)
-        vector_push(&words, strsep(&line, " "));
+    for (char *word; (word = strsep(&line, " "));)
+        vector_push(&words, strcmp(word, "%") == 0 ? input : word);
     vector_push(&words, NULL);
     size_t row = 0;
     while (strcmp(commands[row]->name, words.items[0]) != 0)
@@ -98,14 +135,14 @@ static bool run(char *line)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    SCOPED(memory) char *copy = memcpy(NEW_ARRAY(char, size), bytes, size);
+    SCOPED(memory) char *copy = memcpy(NEW_ARRAY(char, size + 1), bytes, size);
     mend_checksums(copy, size);
     write_files(copy, size);
     SCOPED(memory) char *lines = memory_format("%s", getenv("CALLTRIE_FUZZ_COMMANDS"));
     char *rest = lines;
     // What the first command refuses is not worth the time of the others.
-    if (run(strsep(&rest, "\n")))
+    if (run(strsep(&rest, "\n"), copy))
         while (rest)
-            run(strsep(&rest, "\n"));
+            run(strsep(&rest, "\n"), copy);
     return 0;
 }
