@@ -3,7 +3,7 @@ project(calltrie VERSION 0.1.0 LANGUAGES C ASM)
 
 include(GNUInstallDirs)
 option(CALLTRIE_WERROR "Treat warnings as errors" OFF)
-option(CALLTRIE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(CALLTRIE_SANITIZE "" CACHE STRING "The sanitizers to build with, as -fsanitize takes them")
 option(CALLTRIE_FUZZ "Build the libFuzzer target; needs clang" OFF)
 option(CALLTRIE_TESTS "Build the unit tests" OFF)
 if(NOT CMAKE_BUILD_TYPE)
@@ -58,23 +58,25 @@ target_compile_definitions(calltrie-core PUBLIC
 # Pairs of words that are packed into a vector soon after they were stored make the hot loops stall.
 target_compile_options(calltrie-core PUBLIC $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic -fno-tree-slp-vectorize>)
 if(CALLTRIE_SANITIZE)
-    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    set(sanitizers -fsanitize=${CALLTRIE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_compile_options(calltrie-core PUBLIC ${sanitizers})
     target_link_options(calltrie-core PUBLIC ${sanitizers})
 endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(calltrie ${cli_sources})
-target_link_libraries(calltrie PRIVATE calltrie-core)
+# The whole library, so that two functions of one name do not link.
+target_link_libraries(calltrie PRIVATE -Wl,--whole-archive calltrie-core -Wl,--no-whole-archive)
 add_dependencies(calltrie calltrie-runtime)
 
 if(CALLTRIE_FUZZ)
     list(FILTER cli_sources EXCLUDE REGEX "/main.c$")
     add_executable(fuzz tests/fuzz/target.c ${cli_sources})
-    # clang counts NULL + 0 as an overflow, and every empty vector does that.
-    target_compile_options(calltrie-core PUBLIC -fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow)
+    # target.c decides which overflows of a pointer end the run.
+    target_compile_options(calltrie-core PUBLIC -fsanitize=fuzzer-no-link -fsanitize-recover=pointer-overflow)
     target_link_libraries(fuzz PRIVATE calltrie-core -fsanitize=fuzzer)
-    target_link_options(fuzz PRIVATE LINKER:--wrap=file_map_init,--wrap=file_map_fini)
+    target_link_options(fuzz PRIVATE
+        LINKER:--wrap=file_map_init,--wrap=file_map_fini,--wrap=__ubsan_handle_pointer_overflow)
 endif()
 
 if(CALLTRIE_TESTS)

@@ -7,7 +7,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("CALLTRIE_BUILD", ROOT / "build"))
 CALLTRIE = BUILD / "calltrie"
-SANITIZED = BUILD.name == "sanitize"
+SANITIZED = BUILD.name in ("sanitize", "races")
 
 
 def run(*command, status=0, timeout=120, **options):

@@ -148,13 +148,6 @@ static void print_panels(const struct panel *const *panels, size_t count, struct
                   height - 9, asset_flame_svg_js);
 }
 
-void flame_svg_print(const struct outline *outline, struct output *out)
-{
-    SCOPED(panel) struct panel panel;
-    panel_init(&panel, outline);
-    print_panels((const struct panel *[]){&panel}, 1, out);
-}
-
 static void compare_panel(struct panel *panel, const struct comparison *comparison, enum side side)
 {
     panel_init(panel, &comparison->sides[side].outline);
@@ -177,6 +170,8 @@ struct error *export_svg(const struct export_job *job)
     SCOPED(call_tree) struct call_tree tree = {0};
     struct outline outline;
     TRY(outline_of_query(job->query, &tree, &outline));
-    flame_svg_print(&outline, job->out);
+    SCOPED(panel) struct panel panel;
+    panel_init(&panel, &outline);
+    print_panels((const struct panel *[]){&panel}, 1, job->out);
     return NULL;
 }

@@ -4,6 +4,5 @@
 #include "base/output.h"
 #include "model/comparison.h"
 
-void flame_svg_print(const struct outline *outline, struct output *out);
 // Two graphs, B's and A's, so that new and vanished paths both show. The colours give the change.
 void flame_svg_print_comparison(const struct comparison *comparison, struct output *out);
