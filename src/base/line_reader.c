@@ -1,7 +1,5 @@
 #include "base/line_reader.h"
 
-#include "base/text.h"
-
 #include <fcntl.h>
 
 enum { FIRST_CAPACITY = 256 << 10, LINE_LIMIT = 64 << 20 };
@@ -14,7 +12,7 @@ struct error *line_reader_create(const char *path, struct line_reader **out)
     *out = NEW(struct line_reader);
     **out = (struct line_reader){.path = path,
                                  .descriptor = descriptor,
-                                 .buffer = NEW_ARRAY(char, FIRST_CAPACITY + LINE_PADDING + 1),
+                                 .buffer = NEW_ARRAY(char, FIRST_CAPACITY + 1),
                                  .capacity = FIRST_CAPACITY};
     return NULL;
 }
@@ -37,7 +35,7 @@ static struct error *refill(struct line_reader *reader)
             return error_new("%s:%zu: the line is longer than %d MB", reader->path, reader->number + 1,
                              LINE_LIMIT >> 20);
         reader->capacity *= 2;
-        reader->buffer = memory_require(realloc(reader->buffer, reader->capacity + LINE_PADDING + 1));
+        reader->buffer = memory_require(realloc(reader->buffer, reader->capacity + 1));
     }
     char *free_part = reader->buffer + reader->end;
     ssize_t got = TEMP_FAILURE_RETRY(read(reader->descriptor, free_part, reader->capacity - reader->end));
@@ -47,7 +45,6 @@ static struct error *refill(struct line_reader *reader)
         return error_new("%s: not a text file in ASCII or UTF-8", reader->path);
     reader->end += (size_t)got;
     reader->is_drained = got == 0;
-    memset(reader->buffer + reader->end, 0, LINE_PADDING + 1);
     return NULL;
 }
 

@@ -1,13 +1,10 @@
 // Reads a text file or a pipe line by line, in bounded memory.
 #pragma once
 
-#include "base/error.h"
+#include "base/text.h"
 
 #include <stdbool.h>
 #include <stdint.h>
-
-// This many bytes after a line's end may be read, so that a parser can load whole words.
-enum { LINE_PADDING = 32 };
 
 struct line_reader {
     const char *path;
@@ -37,27 +34,9 @@ bool scan_decimal(char **text, uint64_t *out);
 
 static inline bool scan_hexadecimal(char **text, uint64_t *out)
 {
-    // Eight characters at a time; the line's padding allows that.
-    const uint64_t ones = 0x0101010101010101U, tops = ones * 0x80;
-    uint64_t value = 0;
-    unsigned length = 0, found = 8;
-    for (; found == 8 && length <= 16; length += found) {
-        uint64_t word;
-        memcpy(&word, *text + length, sizeof(word));
-        uint64_t low = word & ~tops, lower = low | ones * 0x20;
-        uint64_t digits = (low + ones * (0x80 - '0')) & ~(low + ones * (0x7f - '9'));
-        uint64_t letters = (lower + ones * (0x80 - 'a')) & ~(lower + ones * (0x7f - 'f')) & tops;
-        uint64_t others = (~(digits | letters) | word) & tops;
-        found = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
-        uint64_t nibbles = __builtin_bswap64(((word & ones * 0xf) + (letters >> 7) * 9) & ones * 0xf);
-        nibbles = (nibbles | nibbles >> 4) & 0x00ff00ff00ff00ffU;
-        nibbles = (nibbles | nibbles >> 8) & 0x0000ffff0000ffffU;
-        nibbles = (nibbles | nibbles >> 16) & 0xffffffffU;
-        value = value << 4 * found | nibbles >> 4 * (8 - found);
-    }
+    size_t length = text_hexadecimal_digits(*text, out);
     *text += length;
-    *out = value;
-    return length && length <= 16;
+    return length && length <= 2 * sizeof(*out);
 }
 
 // Advances `*text` past `word`, if it starts with that.

@@ -52,10 +52,18 @@ void output_repeat(struct output *out, char character, size_t count)
 
 void output_format(struct output *out, const char *format, ...)
 {
-    char *text = NULL;
+    size_t room = OUTPUT_CAPACITY - out->used;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    int length = vsnprintf(out->buffer + out->used, room, format, arguments);
+    va_end(arguments);
+    if ((size_t)length < room) {
+        out->used += (size_t)length;
+        return;
+    }
+    char *text = NULL;
+    va_start(arguments, format);
+    length = vasprintf(&text, format, arguments);
     va_end(arguments);
     output_text(out, memory_require(length < 0 ? NULL : text));
     free(text);

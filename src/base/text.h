@@ -44,16 +44,23 @@ static inline size_t text_mark_size(const char *text)
     return text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
 }
 
-// Reads digits after an optional 0x, several times as fast as strtoull(). Returns their end.
-static inline const char *text_read_hexadecimal(const char *at, uint64_t *out)
+// One more than the value of each character that is a hexadecimal digit.
+extern const uint8_t text_digit_ranks[UINT8_MAX + 1];
+
+// Several times as fast as strtoull(). Returns how many digits there are.
+static inline size_t text_hexadecimal_digits(const char *at, uint64_t *out)
 {
     uint64_t value = 0;
-    for (at += at[0] == '0' && (at[1] | ' ') == 'x' ? 2 : 0;; at++) {
-        unsigned digit = (unsigned)(*at - '0'), letter = (unsigned)((*at | ' ') - 'a');
-        if ((digit > 9) & (letter > 5))
-            break;
-        value = value << 4 | (digit <= 9 ? digit : letter + 10);
-    }
+    size_t length = 0;
+    for (uint64_t rank; (rank = text_digit_ranks[(uint8_t)at[length]]); length++)
+        value = (value << 4) + (rank - 1);
     *out = value;
-    return at;
+    return length;
+}
+
+// The same after an optional 0x. Returns their end.
+static inline const char *text_read_hexadecimal(const char *at, uint64_t *out)
+{
+    at += at[0] == '0' && (at[1] | ' ') == 'x' ? 2 : 0;
+    return at + text_hexadecimal_digits(at, out);
 }
