@@ -204,6 +204,13 @@ def test_recordings_of_perf(build, flags, options):
     assert {name: from_text[name] for name in SPLIT} == {name: ours[name] for name in SPLIT}
 
 
+def test_copies_of_stacks_give_the_same_for_any_jobs(build):
+    perf_record("-F", "4000", "--call-graph", "dwarf", build("split.c", "-O2"), "300")
+    assert os.path.getsize("perf.data") > 3 << 20
+    assert len({calltrie("report", "-g", "--inline", "--jobs", jobs).stdout for jobs in (1, 2, 4)}) == 1
+    assert_shares(SPLIT)
+
+
 def test_static_program_in_perfs_pipe(build):
     program = build("split.c", "-O2", "-static", "-Wl,--no-eh-frame-hdr")
     assert "GNU_EH_FRAME" not in run("readelf", "-l", program).stdout

@@ -158,7 +158,7 @@ uint32_t places_look_up(struct places *places, const struct address_space *space
     return (uint32_t)*value;
 }
 
-void places_add_unmapped(struct places *places, uint64_t address, struct sample_stream *stream)
+place_id places_unmapped(struct places *places, uint64_t address)
 {
     uint64_t *id = map_put(&places->unmapped, places_overflow(places) ? 0 : address);
     if (!*id) {
@@ -166,5 +166,5 @@ void places_add_unmapped(struct places *places, uint64_t address, struct sample_
         function_id function = samples_add_unnamed(places->samples, module, "unknown", address);
         *id = samples_add_place(places->samples, (struct place){address, .function = function, .module = module}) + 1;
     }
-    vector_push(&stream->frames, (place_id)*id - 1);
+    return (place_id)*id - 1;
 }

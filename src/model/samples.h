@@ -4,6 +4,7 @@
 #include "model/recording.h"
 
 typedef uint32_t place_id;
+typedef VECTOR(place_id) place_vector;
 
 // An instruction, as part of one function. With inlined frames, an instruction has a place for each.
 struct place {
@@ -66,21 +67,26 @@ struct sample_stream {
     void (*consume)(void *context, struct sample_batch batch);
     void *context;
     VECTOR(struct sample) samples;
-    VECTOR(place_id) frames; // a reader appends a sample's places, then calls sample_stream_add()
+    place_vector frames; // a reader appends a sample's places, then calls sample_stream_add()
 };
 
 void sample_stream_flush(struct sample_stream *stream);
 void sample_stream_fini(struct sample_stream *stream);
 SCOPE_FINISHES(sample_stream)
 
+static inline void sample_stream_flush_if_full(struct sample_stream *stream)
+{
+    enum { BATCH_FRAMES = 2048, BATCH_SAMPLES = 256 };
+    if (stream->frames.count >= BATCH_FRAMES || stream->samples.count >= BATCH_SAMPLES)
+        sample_stream_flush(stream);
+}
+
 // The sample's places are those from `first_frame` on.
 static inline void sample_stream_add(struct sample_stream *stream, struct sample sample)
 {
-    enum { BATCH_FRAMES = 2048 };
     sample.depth = (uint32_t)stream->frames.count - sample.first_frame;
     vector_push(&stream->samples, sample);
-    if (stream->frames.count >= BATCH_FRAMES)
-        sample_stream_flush(stream);
+    sample_stream_flush_if_full(stream);
 }
 
 // What a format adds to a recording of samples. It stands first in the format's own state.

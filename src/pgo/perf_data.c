@@ -1,6 +1,7 @@
 #include "pgo/perf_data.h"
 
 #include "base/text.h"
+#include "formats/perf/reader.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -145,6 +146,14 @@ static bool read_record(struct reader *reader, const struct perf_record *record)
     }
 }
 
+static size_t read_batch(void *reader, const struct perf_record *records, size_t count)
+{
+    size_t done = 0;
+    while (done < count && read_record(reader, &records[done]))
+        done++;
+    return done;
+}
+
 struct error *perf_data_read(struct perf_file *file, const struct sample_selection *selection,
                              const struct image *image, struct virtual_unwinder *unwinder,
                              const struct notices *notices)
@@ -153,14 +162,7 @@ struct error *perf_data_read(struct perf_file *file, const struct sample_selecti
     struct cursor entries = file->features[FEATURE_BUILD_IDS];
     for (struct perf_mapping entry; perf_file_next_build_id(&entries, &entry);)
         add_build_id(&reader, &entry);
-    SCOPED(perf_reader) struct perf_reader *records = perf_reader_create(file);
-    for (struct perf_record record;;) {
-        TRY(perf_reader_next(records, &record));
-        if (!record.size)
-            break;
-        if (!read_record(&reader, &record))
-            return perf_reader_damage(records, &record);
-    }
+    TRY(perf_file_read(file, &(struct perf_visitor){&reader, 0, 1, .apply = read_batch}));
     if (!reader.has_branches)
         return error_new("%s: holds no branch samples; record them with 'calltrie sample -b'", file->path);
     if (!reader.has_mapping && reader.has_other_build)

@@ -82,7 +82,7 @@ struct error *sample_sink_create(const struct sample_sink_options *options, stru
     derive_events(sink);
     TRY(dsos_create(&(struct symbol_options){0}, &sink->dsos));
     sink->dsos->is_local = true;
-    perf_processes_init(&sink->processes, sink->dsos, 0);
+    perf_processes_init(&sink->processes, sink->dsos);
     sink->unwinder = unwinder_create(sink->dsos, UNWIND_THIS_MACHINE);
     sink->hits = hits_create(sink->dsos);
     if (options->descriptor)
@@ -279,7 +279,7 @@ bool sample_sink_begin_round(struct sample_sink *sink)
 
 static void write_ordered(struct sample_sink *sink)
 {
-    for (struct perf_record record; perf_order_next(&sink->order, &record);)
+    for (struct perf_record record; perf_order_next(&sink->order, &record, 1, SIZE_MAX);)
         write_record(sink, &record);
     if (sink->tap)
         sample_tap_end_round(sink->tap);

@@ -19,7 +19,7 @@ void sample_tap_add(struct sample_tap *tap, struct perf_processes *processes, st
         return;
     struct sample own = {sample->time, sample->period, 1, .first_frame = (uint32_t)tap->stream.frames.count};
     const struct address_space *space = &perf_processes_thread(processes, sample->pid, sample->tid)->process->space;
-    own.is_broken = !chain_read(&tap->chains, space, attr, sample, &tap->stream);
+    own.is_broken = !chain_read(&tap->chains, space, attr, sample, &tap->stream.frames);
     sample_stream_add(&tap->stream, own);
 }
 
@@ -32,6 +32,7 @@ void sample_tap_end_round(struct sample_tap *tap)
 void sample_tap_fini(struct sample_tap *tap)
 {
     places_destroy(tap->chains.places);
+    chain_reader_fini(&tap->chains);
     sample_stream_fini(&tap->stream);
     recording_destroy(tap->recording);
 }

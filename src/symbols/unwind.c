@@ -23,6 +23,7 @@ struct unwinder {
     const struct machine *machine;
     struct frame_rules rules;
     uint32_t undescribed, unknown; // rules
+    bool *has_missed;
     struct address_cache cache;
 };
 
@@ -50,6 +51,19 @@ void unwinder_destroy(struct unwinder *unwinder)
     if (unwinder)
         frame_rules_fini(&unwinder->rules);
     free(unwinder);
+}
+
+void unwinder_recall(struct unwinder *unwinder, bool *has_missed)
+{
+    unwinder->has_missed = has_missed;
+}
+
+// Whether what is not in the cache must be done without.
+static bool misses(const struct unwinder *unwinder)
+{
+    if (unwinder->has_missed)
+        *unwinder->has_missed = true;
+    return unwinder->has_missed;
 }
 
 uint64_t unwind_perf_registers(enum unwind_machine machine)
@@ -96,8 +110,11 @@ static inline const struct frame_rule *rule_at(struct unwinder *unwinder, const 
                                                uint64_t address)
 {
     struct address_entry *entry = address_cache_entry(&unwinder->cache, space->version, address);
-    if (UNLIKELY(!address_entry_holds(entry, space->version, address)))
+    if (UNLIKELY(!address_entry_holds(entry, space->version, address))) {
+        if (misses(unwinder))
+            return &unwinder->rules.list.items[unwinder->unknown];
         *entry = (struct address_entry){address, space->version, look_up_rule(unwinder, space, address)};
+    }
     return &unwinder->rules.list.items[entry->value];
 }
 
@@ -288,6 +305,8 @@ enum unwind_end unwind(struct unwinder *unwinder, const struct address_space *sp
             return rule->kind == FRAME_OUTERMOST ? UNWIND_WHOLE : UNWIND_LOST;
         else if (rule->kind != FRAME_UNDESCRIBED)
             step_by_rule(&step, rule, state);
+        else if (misses(unwinder))
+            return UNWIND_LOST;
         else if (!step_out_of_stub(unwinder, &step, space))
             step_by_frame_pointer(&step, space, state);
         if (UNLIKELY(step.has_failed))

@@ -49,6 +49,9 @@ struct unwinder;
 // The dsos must outlive it. One thread at a time.
 struct unwinder *unwinder_create(struct dsos *dsos, enum unwind_machine machine);
 void unwinder_destroy(struct unwinder *unwinder);
+// Unless `has_missed` is NULL, walks from now on use only the rules that it has seen: not the dsos, and of an address
+// space only the version. One that needs more sets the flag.
+void unwinder_recall(struct unwinder *unwinder, bool *has_missed);
 
 // The registers that sampling must ask for, as perf_event_open(2) numbers them.
 uint64_t unwind_perf_registers(enum unwind_machine machine);

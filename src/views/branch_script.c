@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "formats/perf/processes.h"
+#include "formats/perf/reader.h"
 
 #include <inttypes.h>
 
@@ -9,6 +10,7 @@ enum { CYCLES_SHIFT = 4, FRAME_WIDTH = 16, BRANCH_TEXT_LIMIT = 64 };
 
 struct printer {
     struct output *out;
+    const struct perf_file *file;
     struct perf_processes processes;
     uint32_t shown_version; // of the address space whose mappings were printed last
     size_t sample_count;
@@ -76,21 +78,24 @@ static void print_sample(struct printer *printer, const struct perf_sample *samp
     printer->sample_count++;
 }
 
-static struct error *print_records(struct printer *printer, struct perf_file *file)
+static size_t print_batch(void *context, const struct perf_record *records, size_t count)
 {
-    SCOPED(perf_reader) struct perf_reader *reader = perf_reader_create(file);
-    for (struct perf_record record; !printer->out->failure;) {
-        TRY(perf_reader_next(reader, &record));
-        if (!record.size)
-            break;
+    struct printer *printer = context;
+    for (size_t i = 0; i < count && !printer->out->failure; i++) {
         struct perf_sample sample = {0};
-        if (record.type == PERF_RECORD_SAMPLE
-                ? !perf_sample_parse(&file->events.list.items[record.event], &record, &sample)
-                : !perf_processes_apply(&printer->processes, &record))
-            return perf_reader_damage(reader, &record);
+        if (records[i].type == PERF_RECORD_SAMPLE
+                ? !perf_sample_parse(&printer->file->events.list.items[records[i].event], &records[i], &sample)
+                : !perf_processes_apply(&printer->processes, &records[i]))
+            return i;
         if (sample.branch_count)
             print_sample(printer, &sample);
     }
+    return count;
+}
+
+static struct error *print_records(struct printer *printer, struct perf_file *file)
+{
+    TRY(perf_file_read(file, &(struct perf_visitor){printer, 0, 1, .apply = print_batch}));
     return printer->sample_count
                ? NULL
                : error_new("%s: holds no branch samples; record them with 'calltrie sample -b'", file->path);
@@ -101,8 +106,8 @@ struct error *branch_script_print(struct perf_file *file, struct output *out)
     SCOPED(dsos) struct dsos *dsos = NULL;
     TRY(dsos_create(&(struct symbol_options){0}, &dsos));
     TRY(perf_file_describe_dsos(file, dsos));
-    struct printer printer = {out};
-    perf_processes_init(&printer.processes, dsos, 0);
+    struct printer printer = {out, file};
+    perf_processes_init(&printer.processes, dsos);
     struct error *error = print_records(&printer, file);
     perf_processes_fini(&printer.processes);
     return error;

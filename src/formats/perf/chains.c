@@ -3,6 +3,52 @@
 // A hypervisor's or a guest's addresses lie in none of the recorded maps.
 static const struct address_space nowhere = {.version = UINT32_MAX};
 
+void chain_reader_fini(struct chain_reader *reader)
+{
+    unwinder_destroy(reader->unwinder);
+    vector_fini(&reader->unwound.callers);
+    vector_fini(&reader->unwound.slots);
+}
+
+static uint32_t learn_places(struct chain_reader *reader, const struct address_space *space, uint64_t address)
+{
+    reader->has_missed = true;
+    if (reader->recalls)
+        return 0;
+    uint32_t found = places_look_up(reader->places, space, address);
+    *address_cache_entry(&reader->cache, space->version, address) =
+        (struct address_entry){address, space->version, found};
+    return found;
+}
+
+// Writes at most PLACE_COUNT_LIMIT places, and returns how many; none if nothing is mapped there.
+static inline uint32_t put_places(struct chain_reader *reader, const struct address_space *space, uint64_t address,
+                                  place_id *out)
+{
+    const struct address_entry *entry = address_cache_entry(&reader->cache, space->version, address);
+    uint32_t found = LIKELY(address_entry_holds(entry, space->version, address)) ? entry->value
+                                                                                 : learn_places(reader, space, address);
+    uint32_t count = found & PLACE_COUNT_LIMIT, first = found >> PLACE_COUNT_BITS;
+    *out = first;
+    for (uint32_t i = 1; UNLIKELY(i < count); i++)
+        out[i] = first + i;
+    return count;
+}
+
+static inline bool add_places(struct chain_reader *reader, const struct address_space *space, uint64_t address,
+                              place_vector *out)
+{
+    uint32_t count = put_places(reader, space, address, vector_reserve(out, PLACE_COUNT_LIMIT));
+    out->count += count;
+    return count;
+}
+
+static void add_unmapped(struct chain_reader *reader, uint64_t address, place_vector *out)
+{
+    reader->has_missed = true;
+    vector_push(out, reader->recalls ? 0 : places_unmapped(reader->places, address));
+}
+
 static const struct address_space *space_of(const struct chain_reader *reader, const struct address_space *user,
                                             uint32_t mode)
 {
@@ -12,26 +58,25 @@ static const struct address_space *space_of(const struct chain_reader *reader, c
 }
 
 void chain_read_place(struct chain_reader *reader, const struct address_space *user, const struct perf_sample *sample,
-                      struct sample_stream *stream)
+                      place_vector *out)
 {
-    if (!places_add(reader->places, space_of(reader, user, sample->mode), sample->ip, stream))
-        places_add_unmapped(reader->places, sample->ip, stream);
+    if (!add_places(reader, space_of(reader, user, sample->mode), sample->ip, out))
+        add_unmapped(reader, sample->ip, out);
 }
 
 void chain_read_branch_end(struct chain_reader *reader, const struct address_space *user, uint64_t address,
-                           struct sample_stream *stream)
+                           place_vector *out)
 {
-    size_t first = stream->frames.count;
-    if (!places_add(reader->places, user, address, stream) &&
-        !places_add(reader->places, reader->kernel, address, stream))
-        places_add_unmapped(reader->places, address, stream);
-    stream->frames.count = first + 1;
+    size_t first = out->count;
+    if (!add_places(reader, user, address, out) && !add_places(reader, reader->kernel, address, out))
+        add_unmapped(reader, address, out);
+    out->count = first + 1;
 }
 
 // A caller is looked up one byte before its return address, since after a call that never returns, that address
 // belongs to the next function. Not so in the kernel, whose chains hold interrupted addresses with no mark.
 static bool read_recorded(struct chain_reader *reader, const struct address_space *user,
-                          const struct perf_sample *sample, struct sample_stream *stream)
+                          const struct perf_sample *sample, place_vector *out)
 {
     const struct address_space *space = space_of(reader, user, sample->mode);
     uint64_t user_step = !reader->has_call_sites, back = space == user ? user_step : 0, next_back = back;
@@ -49,7 +94,7 @@ static bool read_recorded(struct chain_reader *reader, const struct address_spac
         }
         bool repeats_place = is_first && address == sample->ip;
         is_first = false;
-        if (!repeats_place && UNLIKELY(!places_add(reader->places, space, address - back, stream)))
+        if (!repeats_place && UNLIKELY(!add_places(reader, space, address - back, out)))
             return false;
         back = next_back;
     }
@@ -58,13 +103,12 @@ static bool read_recorded(struct chain_reader *reader, const struct address_spac
 
 // The processor's own stack of calls, newest first.
 static bool read_call_branches(struct chain_reader *reader, const struct address_space *user,
-                               const struct perf_sample *sample, struct sample_stream *stream)
+                               const struct perf_sample *sample, place_vector *out)
 {
-    if (sample->mode == PERF_RECORD_MISC_KERNEL &&
-        !places_add(reader->places, user, perf_sample_branch(sample, 0).to, stream))
+    if (sample->mode == PERF_RECORD_MISC_KERNEL && !add_places(reader, user, perf_sample_branch(sample, 0).to, out))
         return false;
     for (size_t i = 0; i < sample->branch_count; i++)
-        if (!places_add(reader->places, user, perf_sample_branch(sample, i).from, stream))
+        if (!add_places(reader, user, perf_sample_branch(sample, i).from, out))
             return false;
     return true;
 }
@@ -90,17 +134,17 @@ bool perf_sample_unwind(struct unwinder *unwinder, enum unwind_machine machine, 
 }
 
 static bool read_unwound(struct chain_reader *reader, const struct address_space *user,
-                         const struct perf_event_attr *attr, const struct perf_sample *sample,
-                         struct sample_stream *stream)
+                         const struct perf_event_attr *attr, const struct perf_sample *sample, place_vector *out)
 {
     struct unwind_state state;
-    enum unwind_end end = UNWIND_LOST;
+    reader->walk_end = UNWIND_LOST;
+    if (reader->unwinder)
+        unwinder_recall(reader->unwinder, reader->recalls ? &reader->has_missed : NULL);
     bool has_user_part = reader->unwinder && perf_sample_unwind(reader->unwinder, reader->machine, user, attr, sample,
-                                                                &state, &reader->unwound, &end);
-    reader->stack_ends[end]++;
+                                                                &state, &reader->unwound, &reader->walk_end);
     const address_vector *callers = &reader->unwound.callers;
     for (size_t i = sample->mode == PERF_RECORD_MISC_USER; has_user_part && i < callers->count; i++)
-        if (!places_add(reader->places, user, callers->items[i] - (i != 0), stream))
+        if (!add_places(reader, user, callers->items[i] - (i != 0), out))
             return false;
     return true;
 }
@@ -115,19 +159,20 @@ static uint32_t kernel_part(const struct perf_sample *sample)
 }
 
 bool chain_read(struct chain_reader *reader, const struct address_space *user, const struct perf_event_attr *attr,
-                const struct perf_sample *sample, struct sample_stream *stream)
+                const struct perf_sample *sample, place_vector *out)
 {
-    chain_read_place(reader, user, sample, stream);
+    reader->walk_end = UNWIND_WHOLE;
+    chain_read_place(reader, user, sample, out);
     bool has_call_branches = sample->branch_count && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
     bool has_stack = sample->registers && (attr->sample_type & PERF_SAMPLE_STACK_USER);
     if (LIKELY(!has_stack && !has_call_branches))
-        return read_recorded(reader, user, sample, stream);
+        return read_recorded(reader, user, sample, out);
     struct perf_sample inner = *sample;
     inner.chain_count = kernel_part(sample);
     // simpleperf may keep the copy of a stack that it has walked already.
     if (!has_call_branches && reader->has_call_sites && sample->chain_count > inner.chain_count + 2)
-        return read_recorded(reader, user, sample, stream);
-    return read_recorded(reader, user, &inner, stream) &&
-           (has_call_branches ? read_call_branches(reader, user, sample, stream)
-                              : read_unwound(reader, user, attr, sample, stream));
+        return read_recorded(reader, user, sample, out);
+    return read_recorded(reader, user, &inner, out) &&
+           (has_call_branches ? read_call_branches(reader, user, sample, out)
+                              : read_unwound(reader, user, attr, sample, out));
 }

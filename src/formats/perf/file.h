@@ -69,17 +69,6 @@ bool perf_file_is_simpleperf(const struct perf_file *file);
 // Takes the next entry from a copy of FEATURE_BUILD_IDS: see perf_build_id_parse().
 bool perf_file_next_build_id(struct cursor *entries, struct perf_mapping *out);
 
-// One pass over the records: unpacked, joined and in order of time.
-struct perf_reader;
-
-struct perf_reader *perf_reader_create(struct perf_file *file);
-// A size of zero means the end. The bytes are valid until the next call. A file with no events gives no samples.
-MUST_CHECK struct error *perf_reader_next(struct perf_reader *reader, struct perf_record *out);
-// The error for the last record, when its fields do not fit it.
-MUST_CHECK struct error *perf_reader_damage(const struct perf_reader *reader, const struct perf_record *record);
-void perf_reader_destroy(struct perf_reader *reader);
-SCOPE_DESTROYS(perf_reader)
-
 // For the reader: takes in what a record says of events and features. `stays` tells that it lies in the file's map.
 void perf_file_describe(struct perf_file *file, const struct perf_record *record, bool stays);
 // Takes a record, and the bytes that follow some outside their size. False if it does not fit.

@@ -7,8 +7,8 @@
 struct order_block;
 
 struct order_run {
-    struct perf_record first;
-    const uint8_t *end;
+    const uint8_t *at, *end;
+    uint64_t time;             // of the record that it is at
     uint64_t sequence;         // keeps equal times in the order of their arrival
     struct order_block *block; // that holds it, if it is a copy
 };
@@ -27,10 +27,15 @@ struct perf_order {
 
 // The record has been identified. Unless it is `copied`, its bytes must stay until it comes out again.
 void perf_order_add(struct perf_order *order, const struct perf_record *record, bool copied);
+// The quick way for most records: adds those from `in` on that go on with the last one, which was not copied.
+void perf_order_extend(struct perf_order *order, struct cursor *in);
 // Every ring has been emptied once more: what is no later than the previous round's latest record can come out.
 void perf_order_end_round(struct perf_order *order);
 // Nothing more will be added: everything can come out.
 void perf_order_end(struct perf_order *order);
-// False if no record can come out yet. The bytes are valid until the next call.
-bool perf_order_next(struct perf_order *order, struct perf_record *out);
+// Gives at most `room` records, and fewer once they have `size` bytes; none if no record can come out yet. The bytes of
+// copies are valid until the next call.
+size_t perf_order_next(struct perf_order *order, struct perf_record *out, size_t room, size_t size);
+// How far before `end` the records that are no copies begin.
+size_t perf_order_span(const struct perf_order *order, const uint8_t *end);
 void perf_order_fini(struct perf_order *order);

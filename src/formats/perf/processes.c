@@ -12,9 +12,9 @@ enum { PROTECTION_ABSOLUTE = 0x4000 };
 
 static const char unknown_name[] = "unknown";
 
-void perf_processes_init(struct perf_processes *processes, struct dsos *dsos, uint32_t version)
+void perf_processes_init(struct perf_processes *processes, struct dsos *dsos)
 {
-    *processes = (struct perf_processes){.dsos = dsos, .version = version + 1, .kernel.version = version + 1};
+    *processes = (struct perf_processes){.dsos = dsos, .version = 1, .kernel.version = 1};
 }
 
 void perf_processes_fini(struct perf_processes *processes)

@@ -27,8 +27,8 @@ struct perf_processes {
     struct interner names;
 };
 
-// `dsos` must outlive it. To use a cache of addresses for a second pass, start from the first pass's last `version`.
-void perf_processes_init(struct perf_processes *processes, struct dsos *dsos, uint32_t version);
+// `dsos` must outlive it.
+void perf_processes_init(struct perf_processes *processes, struct dsos *dsos);
 void perf_processes_fini(struct perf_processes *processes);
 SCOPE_FINISHES(perf_processes)
 

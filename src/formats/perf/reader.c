@@ -1,4 +1,7 @@
-#include "formats/perf/file.h"
+#include "formats/perf/reader.h"
+
+#include "base/relay.h"
+#include "base/workers.h"
 #include "formats/perf/order.h"
 
 #include <zstd.h>
@@ -8,14 +11,23 @@ enum {
     LONG_RECORD_LIMIT = 256 << 20,
     QUEUE_LIMIT = 256 << 20, // of unpacked records that wait for their turn in a file with no rounds
     FORGET_STEP = 4 << 20,
+    HOLD_LIMIT = 48 << 20,
+    SCAN_STEP = 256 << 10,
+    BATCH_RECORDS = 4096,
+    BATCH_SIZE = 4 << 20,
+    BATCH_COPIES = 256 << 10,
 };
 
 struct perf_reader {
     struct perf_file *file;
+    const struct perf_visitor *visitor;
+    struct relay *relay;
+    struct error *error; // of the batches that were delivered
     struct cursor in;
     struct perf_order order;
     bool is_ordered, has_ended;
     size_t touched; // bytes of the file since its pages were last given back
+    size_t largest_batch;
     ZSTD_DStream *decoder;
     ZSTD_inBuffer packed;
     bool may_unpack_more;
@@ -24,26 +36,25 @@ struct perf_reader {
     bool has_joined;
 };
 
-struct perf_reader *perf_reader_create(struct perf_file *file)
-{
-    struct perf_reader *reader = NEW(struct perf_reader);
-    *reader = (struct perf_reader){.file = file, .in = file->data, .order.events = &file->events, .is_ordered = true};
-    // Samples cannot be put in order among maps that have no time.
-    vector_each (event, &file->events.list)
-        reader->is_ordered &= event->time_from_end != 0;
-    return reader;
-}
+// One worker's.
+struct batch {
+    struct perf_reader *reader;
+    void *part;
+    struct perf_record records[BATCH_RECORDS];
+    size_t count, size;
+    byte_vector copies;  // of those that do not lie in the file
+    size_t end;          // how far the file had been read
+    struct error *error; // that comes after the records
+};
 
-void perf_reader_destroy(struct perf_reader *reader)
+static void perf_reader_fini(struct perf_reader *reader)
 {
-    if (!reader)
-        return;
     perf_order_fini(&reader->order);
     ZSTD_freeDStream(reader->decoder);
     vector_fini(&reader->unpacked);
     vector_fini(&reader->joined);
-    free(reader);
 }
+SCOPE_FINISHES(perf_reader)
 
 static size_t place_of(const struct perf_reader *reader, const uint8_t *bytes)
 {
@@ -55,21 +66,34 @@ static bool lies_in_file(const struct perf_reader *reader, const struct perf_rec
     return place_of(reader, record->bytes) < reader->file->map.size;
 }
 
-struct error *perf_reader_damage(const struct perf_reader *reader, const struct perf_record *record)
+static struct error *damage_before(const struct perf_reader *reader, const struct perf_record *record, size_t end)
 {
     bool is_plain = lies_in_file(reader, record);
     return error_new("%s: a record of type %u %s byte %zu is damaged: its fields do not fit its size",
                      reader->file->path, record->type, is_plain ? "at" : "that is packed before",
-                     place_of(reader, is_plain ? record->bytes : reader->in.at));
+                     is_plain ? place_of(reader, record->bytes) : end);
+}
+
+static struct error *damage(const struct perf_reader *reader, const struct perf_record *record)
+{
+    return damage_before(reader, record, place_of(reader, reader->in.at));
+}
+
+// Gives back the file's pages. Each call interrupts the other workers, and a page that is needed again costs a fault.
+static void forget_pages(struct perf_reader *reader)
+{
+    size_t scanned = place_of(reader, reader->in.at);
+    size_t behind = perf_order_span(&reader->order, reader->in.at) + reader->visitor->count * reader->largest_batch;
+    // Where records wait for long, as in a file with no rounds, they are better read twice than held.
+    file_map_forget(&reader->file->map, scanned, behind < HOLD_LIMIT ? behind : FORGET_STEP);
+    reader->touched = 0;
 }
 
 static inline void touch(struct perf_reader *reader, size_t size)
 {
     reader->touched += size;
-    if (UNLIKELY(reader->touched > FORGET_STEP)) {
-        file_map_forget(&reader->file->map, place_of(reader, reader->in.at), FORGET_STEP);
-        reader->touched = 0;
-    }
+    if (UNLIKELY(reader->touched > FORGET_STEP))
+        forget_pages(reader);
 }
 
 // All the packed records of a file are one zstd stream, and a record may straddle two of them.
@@ -99,7 +123,7 @@ static struct error *take_unpacked(struct perf_reader *reader, struct perf_recor
         *found = perf_file_take_record(reader->file, &in, out);
         reader->unpacked_used = reader->unpacked.count - cursor_left(&in);
         if (!*found && cursor_left(&in) >= RECORD_HEADER_SIZE && out->size < RECORD_HEADER_SIZE)
-            return perf_reader_damage(reader, out);
+            return damage(reader, out);
         if (*found || !reader->may_unpack_more)
             return NULL;
         TRY(unpack_more(reader));
@@ -112,7 +136,7 @@ static struct error *begin_unpacking(struct perf_reader *reader, const struct pe
     if (record->type == RECORD_COMPRESSED_SIZED)
         body = cursor_take(&body, cursor_u64(&body));
     if (body.failed || !lies_in_file(reader, record))
-        return perf_reader_damage(reader, record);
+        return damage(reader, record);
     if (!reader->decoder)
         reader->decoder = memory_require(ZSTD_createDStream());
     reader->packed = (ZSTD_inBuffer){body.at, cursor_left(&body), 0};
@@ -142,12 +166,12 @@ static struct error *join(struct perf_reader *reader, struct perf_record *record
     reader->has_joined = record->type == RECORD_SPLIT_END;
     if (!reader->has_joined) {
         vector_append(joined, record->bytes + RECORD_HEADER_SIZE, record->size - RECORD_HEADER_SIZE);
-        return joined->count > LONG_RECORD_LIMIT ? perf_reader_damage(reader, record) : NULL;
+        return joined->count > LONG_RECORD_LIMIT ? damage(reader, record) : NULL;
     }
     struct cursor in = cursor_over(joined->items, joined->count);
     struct perf_record whole;
     if (!perf_file_take_record(reader->file, &in, &whole))
-        return perf_reader_damage(reader, record);
+        return damage(reader, record);
     *record = whole;
     return NULL;
 }
@@ -161,9 +185,19 @@ static struct error *unwrap(struct perf_reader *reader, struct perf_record *reco
     *is_spent = is_packed || record->type == RECORD_ROUND || record->type == RECORD_SPLIT;
     if (record->type == RECORD_ROUND)
         perf_order_end_round(&reader->order);
-    if (reader->in.at > reader->file->described_until)
+    if (!*is_spent && reader->in.at > reader->file->described_until) {
+        relay_drain(reader->relay);
         perf_file_describe(reader->file, record, lies_in_file(reader, record));
+    }
     return is_packed ? begin_unpacking(reader, record) : NULL;
+}
+
+static void extend_run(struct perf_reader *reader)
+{
+    struct cursor near = cursor_over(reader->in.at, MIN(cursor_left(&reader->in), SCAN_STEP));
+    perf_order_extend(&reader->order, &near);
+    touch(reader, (size_t)(near.at - reader->in.at));
+    reader->in.at = near.at;
 }
 
 // Queues records until a round ends. Stops early, with a size in `out`, at a record that acts where it stands.
@@ -177,7 +211,6 @@ static struct error *scan(struct perf_reader *reader, struct perf_record *out)
             out->size = 0;
             return end_records(reader);
         }
-        perf_record_prefetch(out, 16);
         touch(reader, is_unpacked ? 0 : out->size);
         if (UNLIKELY(out->type >= RECORD_ATTRIBUTES))
             TRY(unwrap(reader, out, &is_spent));
@@ -189,6 +222,8 @@ static struct error *scan(struct perf_reader *reader, struct perf_record *out)
         if (UNLIKELY(!reader->is_ordered || !out->time || out->time == UINT64_MAX))
             return NULL;
         perf_order_add(&reader->order, out, !lies_in_file(reader, out));
+        if (!is_unpacked)
+            extend_run(reader);
         if (UNLIKELY(reader->order.copied_size > QUEUE_LIMIT)) {
             perf_order_end_round(&reader->order);
             out->size = 0;
@@ -197,18 +232,105 @@ static struct error *scan(struct perf_reader *reader, struct perf_record *out)
     }
 }
 
-struct error *perf_reader_next(struct perf_reader *reader, struct perf_record *out)
+// ---- Batches ----
+
+// Takes in the `count` records after the batch's last. Copies get their address when the batch is full.
+static void keep_records(struct batch *batch, size_t count)
 {
-    while (!perf_order_next(&reader->order, out)) {
-        if (reader->has_ended) {
-            reader->file->described_until = reader->file->data.end;
-            out->size = 0;
-            return NULL;
+    size_t size = 0;
+    for (struct perf_record *record = batch->records + batch->count, *end = record + count; record < end; record++) {
+        size += record->size;
+        if (UNLIKELY(!lies_in_file(batch->reader, record))) {
+            vector_append(&batch->copies, record->bytes, record->size);
+            record->bytes = NULL;
         }
-        TRY(scan(reader, out));
-        if (out->size)
-            return NULL;
     }
-    touch(reader, out->size);
+    batch->count += count;
+    batch->size += size;
+}
+
+static void place_copies(struct batch *batch)
+{
+    size_t used = 0;
+    for (struct perf_record *record = batch->records; used < batch->copies.count; record++)
+        if (!record->bytes) {
+            record->bytes = batch->copies.items + used;
+            used += record->size;
+        }
+}
+
+static struct error *fill(struct batch *batch, bool *has_more)
+{
+    struct perf_reader *reader = batch->reader;
+    while (batch->count < BATCH_RECORDS && batch->size < BATCH_SIZE && batch->copies.count < BATCH_COPIES) {
+        struct perf_record *next = batch->records + batch->count;
+        size_t count = perf_order_next(&reader->order, next, BATCH_RECORDS - batch->count, BATCH_COPIES);
+        if (!count && reader->has_ended)
+            return NULL;
+        if (!count)
+            TRY(scan(reader, next));
+        keep_records(batch, count ? count : next->size != 0);
+    }
+    *has_more = true;
     return NULL;
+}
+
+static bool take_batch(void *part, struct relay *relay)
+{
+    struct batch *batch = part;
+    struct perf_reader *reader = batch->reader;
+    bool has_more = false;
+    reader->relay = relay;
+    batch->count = batch->size = batch->copies.count = 0;
+    batch->error = fill(batch, &has_more);
+    batch->end = place_of(reader, reader->in.at);
+    place_copies(batch);
+    reader->largest_batch = MAX(reader->largest_batch, batch->size - batch->copies.count);
+    touch(reader, batch->size - batch->copies.count);
+    return has_more;
+}
+
+static void prepare_batch(void *part)
+{
+    const struct batch *batch = part;
+    if (batch->reader->visitor->prepare)
+        batch->reader->visitor->prepare(batch->part, batch->records, batch->count);
+}
+
+static bool deliver_batch(void *part)
+{
+    struct batch *batch = part;
+    struct perf_reader *reader = batch->reader;
+    size_t done = reader->visitor->apply(batch->part, batch->records, batch->count);
+    reader->error = done < batch->count ? damage_before(reader, &batch->records[done], batch->end) : MOVE(batch->error);
+    return !reader->error;
+}
+
+size_t perf_file_workers(const struct perf_file *file, size_t jobs)
+{
+    enum { LEAST_SHARE = 1 << 20, PACKING = 16 }; // the latter is about as much as samples shrink
+    size_t size = cursor_left(&file->data) * (file->features[FEATURE_COMPRESSION].at ? PACKING : 1);
+    return MIN(workers_count(jobs), size / LEAST_SHARE + 1);
+}
+
+struct error *perf_file_read(struct perf_file *file, const struct perf_visitor *visitor)
+{
+    SCOPED(perf_reader)
+    struct perf_reader reader = {file, visitor, .in = file->data, .order.events = &file->events, .is_ordered = true};
+    // Samples cannot be put in order among maps that have no time.
+    vector_each (event, &file->events.list)
+        reader.is_ordered &= event->time_from_end != 0;
+    SCOPED(memory) struct batch *batches = NEW_ARRAY(struct batch, visitor->count);
+    for (size_t i = 0; i < visitor->count; i++) {
+        batches[i].reader = &reader;
+        batches[i].part = (char *)visitor->parts + i * visitor->part_size;
+    }
+    relay_run(&(struct relay_steps){take_batch, prepare_batch, deliver_batch}, batches, sizeof(*batches),
+              visitor->count);
+    for (size_t i = 0; i < visitor->count; i++) {
+        vector_fini(&batches[i].copies);
+        error_destroy(batches[i].error);
+    }
+    file->described_until = reader.error ? file->described_until : file->data.end;
+    return reader.error;
 }

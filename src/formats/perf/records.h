@@ -71,16 +71,6 @@ static inline struct perf_record perf_record_at(const uint8_t *bytes)
     return (struct perf_record){.bytes = bytes, .size = size, .type = header.type, .misc = header.misc};
 }
 
-// Records that follow each other tend to be alike. Fetches the start and the end of one that lies so many further on.
-static inline void perf_record_prefetch(const struct perf_record *record, size_t ahead)
-{
-    enum { LINE = 64, LINES = 4 };
-    uintptr_t start = (uintptr_t)record->bytes + ahead * record->size;
-    __builtin_prefetch((const void *)(start - sizeof(uint64_t)));
-    for (size_t line = 0; line < LINES; line++)
-        __builtin_prefetch((const void *)(start + line * LINE));
-}
-
 static inline uint64_t perf_record_field(const struct perf_record *record, unsigned at, unsigned from_end)
 {
     if (LIKELY(record->type == PERF_RECORD_SAMPLE))

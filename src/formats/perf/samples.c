@@ -1,8 +1,9 @@
 // perf.data as a recording of samples.
 #include "base/text.h"
 #include "formats/formats.h"
-#include "formats/perf/chains.h"
+#include "formats/perf/drafts.h"
 #include "formats/perf/event_names.h"
+#include "formats/perf/reader.h"
 
 #include <inttypes.h>
 
@@ -11,10 +12,12 @@ struct perf_samples {
     struct samples *samples;
     struct perf_file *file;
     struct dsos *dsos;
-    struct chain_reader chains;
+    struct places *places;
+    size_t jobs;
     VECTOR(uint32_t) events; // the recording's, by the file's
     bool is_simpleperf, is_off_cpu, has_been_read;
-    uint32_t version; // of the last address space
+    bool can_unwind;
+    enum unwind_machine machine;
 };
 
 // In an off-CPU recording, a sample waits for the next of its thread, which tells its weight.
@@ -31,6 +34,13 @@ struct pass {
     struct map counters; // by id and thread, the last value plus one
     VECTOR(place_id) frames;
     uint64_t count, lost_records, lost_samples;
+    uint64_t stack_ends[UNWIND_END_COUNT];
+};
+
+struct worker {
+    struct pass *pass;
+    struct chain_reader chains;
+    struct drafts drafts;
 };
 
 static bool is_only_counted(const struct perf_event_attr *attr)
@@ -131,51 +141,58 @@ static void add_counted(struct pass *pass, struct sample sample, const struct pe
     }
 }
 
-static void add_branches(struct pass *pass, struct sample sample, const struct address_space *space,
+static void add_branches(struct worker *worker, struct sample sample, const struct address_space *space,
                          const struct perf_sample *recorded)
 {
+    struct sample_stream *stream = worker->pass->stream;
     for (size_t i = 0; i < recorded->branch_count; i++) {
         struct perf_branch branch = perf_sample_branch(recorded, i);
         if (!branch.from || !branch.to)
             continue;
-        sample.first_frame = (uint32_t)pass->stream->frames.count;
-        chain_read_branch_end(&pass->self->chains, space, branch.to, pass->stream);
-        chain_read_branch_end(&pass->self->chains, space, branch.from, pass->stream);
-        sample_stream_add(pass->stream, sample);
+        sample.first_frame = (uint32_t)stream->frames.count;
+        chain_read_branch_end(&worker->chains, space, branch.to, &stream->frames);
+        chain_read_branch_end(&worker->chains, space, branch.from, &stream->frames);
+        sample_stream_add(stream, sample);
     }
 }
 
-static bool add_sample(struct pass *pass, const struct perf_record *record)
+static inline const struct perf_thread *thread_of(struct pass *pass, int32_t pid, int32_t tid)
 {
-    struct perf_samples *self = pass->self;
-    const struct perf_event *event = &self->file->events.list.items[record->event];
+    struct perf_thread *thread = perf_processes_thread(&pass->processes, pid, tid);
+    if (UNLIKELY(!thread->tag))
+        thread->tag = 1 + samples_thread(pass->self->samples,
+                                         (struct sample_thread){pid, tid, thread->name, thread->process_name});
+    return thread;
+}
+
+static bool add_sample(struct worker *worker, const struct perf_record *record)
+{
+    struct pass *pass = worker->pass;
+    const struct perf_event *event = &pass->self->file->events.list.items[record->event];
     struct perf_sample recorded;
     if (!perf_sample_parse(event, record, &recorded))
         return false;
-    if (UNLIKELY(self->events.count != self->file->events.list.count))
-        add_new_events(self);
-    struct perf_thread *thread = perf_processes_thread(&pass->processes, recorded.pid, recorded.tid);
-    if (UNLIKELY(!thread->tag))
-        thread->tag = 1 + samples_thread(self->samples, (struct sample_thread){recorded.pid, recorded.tid, thread->name,
-                                                                               thread->process_name});
+    const struct perf_thread *thread = thread_of(pass, recorded.pid, recorded.tid);
     const struct address_space *space = &thread->process->space;
     struct sample sample = {.time = recorded.time,
                             .weight = recorded.period,
                             .count = 1,
-                            .event = self->events.items[record->event],
+                            .event = pass->self->events.items[record->event],
                             .thread = thread->tag - 1,
                             .cpu = recorded.cpu,
                             .first_frame = (uint32_t)pass->stream->frames.count};
     pass->count++;
     if (UNLIKELY(pass->stream->detail == SAMPLE_BRANCHES)) {
-        add_branches(pass, sample, space, &recorded);
+        add_branches(worker, sample, space, &recorded);
         return true;
     }
+    drafts_note_maps(&worker->drafts, recorded.pid, space, &pass->processes.kernel);
     if (sample_detail_has_callers(pass->stream->detail))
-        sample.is_broken = !chain_read(&self->chains, space, &event->attr, &recorded, pass->stream);
+        sample.is_broken = !chain_read(&worker->chains, space, &event->attr, &recorded, &pass->stream->frames);
     else
-        chain_read_place(&self->chains, space, &recorded, pass->stream);
-    if (UNLIKELY(self->is_off_cpu))
+        chain_read_place(&worker->chains, space, &recorded, &pass->stream->frames);
+    pass->stack_ends[worker->chains.walk_end]++;
+    if (UNLIKELY(pass->self->is_off_cpu))
         add_off_cpu(pass, sample, recorded.tid);
     else if (UNLIKELY(recorded.counters.at && (event->attr.read_format & PERF_FORMAT_ID)))
         add_counted(pass, sample, &event->attr, &recorded);
@@ -184,25 +201,101 @@ static bool add_sample(struct pass *pass, const struct perf_record *record)
     return true;
 }
 
+// Adds drafts of one thread for as long as they hold, and returns how many.
+static size_t add_drafts(struct worker *worker, const struct perf_record *records, const struct draft *drafts,
+                         size_t count)
+{
+    enum { STEP = 256 }; // so that the stream stays in the processor's cache
+    struct pass *pass = worker->pass;
+    struct sample_stream *stream = pass->stream;
+    if (!drafts->depth)
+        return 0;
+    const struct perf_thread *thread = thread_of(pass, drafts->pid, drafts->tid);
+    if (!drafts_hold(&worker->drafts, drafts, &thread->process->space, &pass->processes.kernel))
+        return 0;
+    struct sample *out = vector_reserve(&stream->samples, STEP);
+    uint32_t frames = 0;
+    size_t done = 0;
+    for (const struct draft *draft = drafts;
+         done < MIN(count, STEP) && draft->depth && draft->tid == drafts->tid && draft->pid == drafts->pid;
+         draft++, done++) {
+        out[done] = (struct sample){.time = records[done].time,
+                                    .weight = draft->weight,
+                                    .count = 1,
+                                    .event = pass->self->events.items[records[done].event],
+                                    .thread = thread->tag - 1,
+                                    .cpu = draft->cpu,
+                                    .first_frame = (uint32_t)stream->frames.count + frames,
+                                    .depth = draft->depth,
+                                    .is_broken = draft->is_broken};
+        frames += draft->depth;
+        if (UNLIKELY(draft->walk_end != UNWIND_WHOLE))
+            pass->stack_ends[draft->walk_end]++;
+    }
+    pass->count += done;
+    stream->samples.count += done;
+    vector_append(&stream->frames, worker->drafts.frames.items + drafts->first_frame, frames);
+    sample_stream_flush_if_full(stream);
+    return done;
+}
+
 static bool add_other(struct pass *pass, const struct perf_record *record)
 {
     *(record->type == PERF_RECORD_LOST ? &pass->lost_records : &pass->lost_samples) += perf_record_losses(record);
     return perf_processes_apply(&pass->processes, record);
 }
 
+static void draft_batch(void *part, const struct perf_record *records, size_t count)
+{
+    struct worker *worker = part;
+    drafts_make(&worker->drafts, &worker->chains, &worker->pass->self->file->events, records, count);
+}
+
+static size_t apply_batch(void *part, const struct perf_record *records, size_t count)
+{
+    struct worker *worker = part;
+    struct perf_samples *self = worker->pass->self;
+    if (self->events.count != self->file->events.list.count)
+        add_new_events(self);
+    for (size_t i = 0, done = 0; i < count; i += MAX(done, 1)) {
+        const struct perf_record *record = &records[i];
+        done = worker->drafts.list.count ? add_drafts(worker, record, &worker->drafts.list.items[i], count - i) : 0;
+        if (!done &&
+            !(record->type == PERF_RECORD_SAMPLE ? add_sample(worker, record) : add_other(worker->pass, record)))
+            return i;
+    }
+    return count;
+}
+
+static void worker_init(struct worker *worker, struct pass *pass)
+{
+    const struct perf_samples *self = pass->self;
+    worker->pass = pass;
+    worker->chains.places = self->places;
+    worker->chains.kernel = &pass->processes.kernel;
+    worker->chains.machine = self->machine;
+    worker->chains.unwinder = self->can_unwind ? unwinder_create(self->dsos, self->machine) : NULL;
+    worker->chains.has_call_sites = self->is_simpleperf;
+    worker->drafts.has_callers = sample_detail_has_callers(pass->stream->detail);
+}
+
 static struct error *read_records(struct pass *pass)
 {
-    SCOPED(perf_reader) struct perf_reader *reader = perf_reader_create(pass->self->file);
-    for (struct perf_record record;;) {
-        TRY(perf_reader_next(reader, &record));
-        if (!record.size)
-            break;
-        if (!(LIKELY(record.type == PERF_RECORD_SAMPLE) ? add_sample(pass, &record) : add_other(pass, &record)))
-            return perf_reader_damage(reader, &record);
+    struct perf_samples *self = pass->self;
+    size_t count = perf_file_workers(self->file, self->jobs);
+    bool drafts = !self->is_off_cpu && pass->stream->detail != SAMPLE_BRANCHES;
+    SCOPED(memory) struct worker *workers = NEW_ARRAY(struct worker, count);
+    for (size_t i = 0; i < count; i++)
+        worker_init(&workers[i], pass);
+    struct error *error = perf_file_read(
+        self->file, &(struct perf_visitor){workers, sizeof(*workers), count, drafts ? draft_batch : NULL, apply_batch});
+    for (size_t i = 0; i < count; i++) {
+        chain_reader_fini(&workers[i].chains);
+        drafts_fini(&workers[i].drafts);
     }
-    if (places_overflow(pass->self->chains.places))
-        return error_new("%s: its samples lie at more addresses than calltrie can tell apart", pass->self->file->path);
-    return NULL;
+    if (!error && places_overflow(self->places))
+        return error_new("%s: its samples lie at more addresses than calltrie can tell apart", self->file->path);
+    return error;
 }
 
 #define warn(self, ...) samples_warn((self)->samples, (self)->file->path, memory_format(__VA_ARGS__))
@@ -215,7 +308,7 @@ static double share(uint64_t part, uint64_t whole)
 static void warn_of_stacks(const struct pass *pass)
 {
     const struct perf_samples *self = pass->self;
-    const uint64_t *ends = self->chains.stack_ends;
+    const uint64_t *ends = pass->stack_ends;
     uint64_t cut = strtoull(perf_file_meta(self->file, "cut_stacks"), NULL, 10);
     if (cut * 200 > pass->count && sample_detail_has_callers(pass->stream->detail))
         warn(self, "%" PRIu64 " stacks (%.1f%%) lack their outer callers, as the sampler said at the time", cut,
@@ -228,8 +321,8 @@ static void warn_of_stacks(const struct pass *pass)
     if (ends[UNWIND_LOST] + ends[UNWIND_DEEP])
         warn(self, "%" PRIu64 " stacks (%.1f%%) could not be walked to their end: %s",
              ends[UNWIND_LOST] + ends[UNWIND_DEEP], share(ends[UNWIND_LOST] + ends[UNWIND_DEEP], pass->count),
-             self->chains.unwinder ? "a binary is missing (see --symfs), or code has no call-frame information"
-                                   : "calltrie walks those of x86-64 and arm64 only");
+             self->can_unwind ? "a binary is missing (see --symfs), or code has no call-frame information"
+                              : "calltrie walks those of x86-64 and arm64 only");
 }
 
 static void warn_of_pass(const struct pass *pass)
@@ -254,14 +347,12 @@ static struct error *read_samples(struct sample_reader *reader, struct sample_st
 {
     struct perf_samples *self = (struct perf_samples *)reader;
     struct pass pass = {.self = self, .stream = stream};
-    perf_processes_init(&pass.processes, self->dsos, self->version);
+    perf_processes_init(&pass.processes, self->dsos);
     pass.processes.is_simpleperf = self->is_simpleperf;
-    self->chains.kernel = &pass.processes.kernel;
     struct error *error = read_records(&pass);
     if (!self->has_been_read)
         warn_of_pass(&pass);
     self->has_been_read = true;
-    self->version = pass.processes.version;
     perf_processes_fini(&pass.processes);
     map_each (entry, &pass.waiting) {
         vector_fini(&((struct waiting_sample *)entry->value)->frames);
@@ -276,10 +367,7 @@ static struct error *read_samples(struct sample_reader *reader, struct sample_st
 static void destroy(struct sample_reader *reader)
 {
     struct perf_samples *self = (struct perf_samples *)reader;
-    unwinder_destroy(self->chains.unwinder);
-    places_destroy(self->chains.places);
-    vector_fini(&self->chains.unwound.callers);
-    vector_fini(&self->chains.unwound.slots);
+    places_destroy(self->places);
     vector_fini(&self->events);
     dsos_destroy(self->dsos);
     perf_file_destroy(self->file);
@@ -318,9 +406,8 @@ static void describe(struct perf_samples *self, struct recording *recording)
     const char *architecture = architecture_of(perf_file_text(self->file, FEATURE_ARCHITECTURE));
     if (*architecture && !samples->architecture)
         samples->architecture = architecture;
-    self->chains.machine = strcmp(architecture, "arm64") == 0 ? UNWIND_ARM64 : UNWIND_X86_64;
-    if (self->chains.machine == UNWIND_ARM64 || strcmp(architecture, "x86_64") == 0)
-        self->chains.unwinder = unwinder_create(self->dsos, self->chains.machine);
+    self->machine = strcmp(architecture, "arm64") == 0 ? UNWIND_ARM64 : UNWIND_X86_64;
+    self->can_unwind = self->machine == UNWIND_ARM64 || strcmp(architecture, "x86_64") == 0;
     samples->has_threads = true;
     add_new_events(self);
     vector_each (event, &self->events)
@@ -342,8 +429,8 @@ static struct error *open_samples(const struct input *input, struct recording *r
     self->dsos->recorded_until = input->status.st_mtim;
     self->is_simpleperf = perf_file_is_simpleperf(self->file);
     self->is_off_cpu = strcmp(perf_file_meta(self->file, "trace_offcpu"), "true") == 0;
-    self->chains.places = places_create(self->samples, self->dsos, options->inlines);
-    self->chains.has_call_sites = self->is_simpleperf;
+    self->places = places_create(self->samples, self->dsos, options->inlines);
+    self->jobs = input->options->jobs;
     describe(self, recording);
     return NULL;
 }
