@@ -4,6 +4,8 @@
 
 #include <ctype.h>
 #include <libiberty/demangle.h>
+#include <pthread.h>
+#include <setjmp.h>
 #include <stdio.h>
 
 typedef VECTOR(char) char_vector;
@@ -106,6 +108,57 @@ static char *simplify(const char *name, const char *suffix)
     return out.items;
 }
 
+enum {
+    NAME_LIMIT = 1 << 20,    // a symbol refers back to its own parts, so a short one can stand for gigabytes
+    SHORT_SYMBOL = 1 << 10,  // libiberty refuses a longer C++ symbol, for fear of the stack
+    SYMBOL_LIMIT = 16 << 10, // with a stack made to measure
+};
+
+struct expansion {
+    int (*demangler)(const char *, int, demangle_callbackref, void *);
+    const char *symbol;
+    int flags;
+    char_vector text;
+    jmp_buf too_long;
+};
+
+static void add_piece(const char *piece, size_t length, void *context)
+{
+    struct expansion *expansion = context;
+    if (expansion->text.count + length > NAME_LIMIT)
+        longjmp(expansion->too_long, 1);
+    vector_append(&expansion->text, piece, length);
+}
+
+// In this form the demanglers keep their state on the stack, so they may be left at any point.
+static void *expand(void *context)
+{
+    struct expansion *self = context;
+    if (setjmp(self->too_long) == 0 && self->demangler(self->symbol, self->flags, add_piece, self))
+        vector_push(&self->text, '\0');
+    else
+        vector_fini(&self->text);
+    return self->text.items;
+}
+
+// The demangler's arrays on the stack grow with the square of the length, though little of them is ever touched.
+static char *expand_cpp(const char *symbol, int flags)
+{
+    size_t length = strlen(symbol);
+    struct expansion expansion = {cplus_demangle_v3_callback, symbol, flags};
+    if (length <= SHORT_SYMBOL || length > SYMBOL_LIMIT)
+        return expand(&expansion);
+    pthread_t thread;
+    pthread_attr_t attributes;
+    expansion.flags |= DMGL_NO_RECURSE_LIMIT;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, (8 << 20) + 4 * length * length);
+    if (pthread_create(&thread, &attributes, expand, &expansion) == 0)
+        pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    return expansion.text.items;
+}
+
 char *demangle(const char *symbol, enum demangling style)
 {
     static const char initialiser[] = "_GLOBAL__sub_I_";
@@ -127,11 +180,11 @@ char *demangle(const char *symbol, enum demangling style)
         return readable ? memory_format("%s%s", readable, suffix) : NULL;
     }
     // Rust's older symbols are also valid C++ ones, but only its own demangler undoes their escapes.
-    char *name = rust_demangle(symbol, style == DEMANGLE_FULL ? DMGL_VERBOSE : 0);
+    char *name = expand(&(struct expansion){rust_demangle_callback, symbol, style == DEMANGLE_FULL ? DMGL_VERBOSE : 0});
     if (name || symbol[1] != 'Z')
         return name;
     if (style == DEMANGLE_FULL)
-        return cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI);
-    SCOPED(memory) char *long_name = cplus_demangle_v3(symbol, DMGL_RET_DROP);
+        return expand_cpp(symbol, DMGL_PARAMS | DMGL_ANSI);
+    SCOPED(memory) char *long_name = expand_cpp(symbol, DMGL_RET_DROP);
     return long_name ? simplify(long_name, strchrnul(symbol, '.')) : NULL;
 }
