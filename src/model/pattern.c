@@ -5,6 +5,8 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+enum { REGEX_SIZE_LIMIT = 10000 };
+
 void subject_fini(struct subject *subject)
 {
     free(subject->simple_name);
@@ -33,6 +35,24 @@ static bool is_plain(const char *text, const char *special)
     return true;
 }
 
+// regcomp() writes out each repeat, and calls itself for each group. This is an upper bound of what that comes to.
+static uint64_t expanded_size(const char *text)
+{
+    enum { GROUP_SIZE = 8 };
+    uint64_t size = 0;
+    for (const char *at = text; *at && size <= REGEX_SIZE_LIMIT; at++) {
+        uint64_t copies = *at == '+';
+        if (*at == '{') {
+            char *comma = NULL;
+            copies = strtoull(at + 1, &comma, 10);
+            copies = MIN(*comma == ',' ? MAX(copies, strtoull(comma + 1, NULL, 10)) : copies, REGEX_SIZE_LIMIT);
+        }
+        bool follows_more_than_a_letter = at > text && strchr(")}+*?", at[-1]);
+        size += (*at == '(' ? GROUP_SIZE : 1) + copies * (follows_more_than_a_letter ? size : 1);
+    }
+    return size;
+}
+
 struct error *pattern_init(struct pattern *pattern, const char *what, const char *text, const char *module,
                            enum pattern_syntax syntax)
 {
@@ -43,6 +63,10 @@ struct error *pattern_init(struct pattern *pattern, const char *what, const char
         pattern->kind = PATTERN_ALL;
     else if (!is_plain(text, syntax == SYNTAX_GLOB ? "*?[" : ".?*+^$|()[]{}\\"))
         pattern->kind = syntax == SYNTAX_GLOB ? PATTERN_GLOB : PATTERN_REGEX;
+    if (pattern->kind == PATTERN_REGEX && expanded_size(text) > REGEX_SIZE_LIMIT) {
+        pattern->kind = PATTERN_PLAIN; // so that there is nothing to release
+        return error_new("%s: '%.60s' is too large a regular expression; give its parts one by one", what, text);
+    }
     int failure = pattern->kind == PATTERN_REGEX ? regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB) : 0;
     if (failure) {
         char reason[128];
