@@ -1,18 +1,14 @@
-"""What holds for every input: huge sizes, text as people save it, and paths that lead to something odd."""
-import gzip
+"""What holds for every input: text as people save it, and paths that lead to something odd."""
 import os
 import re
-import resource
 import shutil
-import zlib
 from pathlib import Path
 
 import pytest
 
 from fuzz import seeds
-from harness import SANITIZED, calltrie, failure, run
-from perf_files import PerfData, map_file, record, weights, words
-from test_format import chunk, varints, version_1
+from harness import calltrie, failure, run
+from perf_files import PerfData, map_file, weights
 
 SAVED = {
     "crlf": lambda text: text.replace(b"\n", b"\r\n"),
@@ -123,55 +119,3 @@ def test_each_file_of_a_folder_may_be_a_pipe():
         done = calltrie(*target.commands[0].split(), status=None, timeout=20)
         assert done.returncode == 0 or done.returncode == 1 and name in done.stderr, done
         os.replace("aside", name)
-
-
-# ---- Small files that claim much ----
-
-def limit_memory():
-    resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
-
-
-def refusal(*arguments):
-    return failure(*arguments, timeout=20, preexec_fn=None if SANITIZED else limit_memory)
-
-
-def changed(content, at, part):
-    return content[:at] + part + content[at + len(part):]
-
-
-def with_record(added):
-    data = seeds.some_samples()
-    data.records.append(added)
-    return data.to_bytes()
-
-
-def pprof_bomb():
-    packer = zlib.compressobj(1, wbits=31)
-    member = b"".join(packer.compress(bytes(1 << 20)) for _ in range(16)) + packer.flush()
-    return gzip.compress(b"\x32\0" * 4) + member * 70
-
-
-HUGE = {
-    "block": lambda: version_1()[:16] + chunk(1, varints(1 << 40, 1, 0)),
-    "events": lambda: version_1()[:-32] + chunk(2, varints(0, 1 << 40, 1, 0)),
-    "attributes": lambda: changed(seeds.some_samples().to_bytes(), 32, words(1 << 60)),
-    "identifiers": lambda: changed(seeds.some_samples().to_bytes(), 104 + 120, words(1 << 60)),
-    "chain": lambda: with_record(record(9, words(1, 1, 2000, 1, 0, 1, 1 << 60))),
-    "pprof": pprof_bomb,
-}
-
-
-@pytest.mark.parametrize("kind", HUGE)
-def test_huge_claim_is_refused_in_little_memory(kind):
-    Path("input").write_bytes(HUGE[kind]())
-    assert refusal("report", "input").startswith("calltrie: input")
-
-
-@pytest.mark.parametrize("packing", ["zstd", "zlib"])
-def test_section_that_claims_to_unpack_to_terabytes(packing):
-    seeds.compiled("plain", "profiled.c")
-    run("llvm-objcopy-19", f"--compress-debug-sections={packing}", "plain", "packed")
-    offset = int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", run("readelf", "-SW", "packed").stdout)[1], 16)
-    Path("input").write_bytes(changed(Path("packed").read_bytes(), offset + 8, words(1 << 50)))
-    assert "input: its section .debug_info does not unpack" in refusal(
-        "profgen", "--binary=input", "--ps=/dev/null", "-o", "-")

@@ -3,7 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
 
-enum { UNPACKED_LIMIT = 1 << 30, UNPACK_STEP = 1 << 20 };
+enum { UNPACKED_LIMIT = 256 << 20, UNPACK_STEP = 1 << 20 };
 
 // Frees `path`. Where the stripped file has no build id, the debuglink's checksum decides.
 static struct elf_file *open_matching(const struct elf_file *file, char *path, uint32_t checksum)

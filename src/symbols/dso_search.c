@@ -7,6 +7,8 @@
 
 #include <fts.h>
 
+enum { LIST_LIMIT = 1 << 30 };
+
 struct search {
     struct dsos *dsos;
     const struct dso *dso;
@@ -48,7 +50,7 @@ static void index_list(struct dsos *dsos, const char *symfs)
 {
     SCOPED(memory) char *path = memory_format("%s/build_id_list", symfs);
     SCOPED(memory) char *text = NULL;
-    error_destroy(file_read_whole(path, SIZE_MAX, &text, NULL));
+    error_destroy(file_read_whole(path, LIST_LIMIT, &text, NULL));
     if (!text)
         return;
     SCOPED(words) struct words lines = words_split(text + text_mark_size(text), "\n");
@@ -237,7 +239,7 @@ char *dso_search_jit_text(const struct dsos *dsos, const struct dso *dso)
         SCOPED(memory) char *path = roots[i] ? memory_format("%s%s", roots[i], dso->path) : NULL;
         char *text = NULL;
         if (path)
-            error_destroy(file_read_whole(path, SIZE_MAX, &text, NULL));
+            error_destroy(file_read_whole(path, LIST_LIMIT, &text, NULL));
         if (text)
             return text;
     }

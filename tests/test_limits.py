@@ -1,0 +1,170 @@
+"""Small files that claim much: each is refused, or read, quickly and in little memory."""
+import gzip
+import lzma
+import os
+import re
+import resource
+import zlib
+from pathlib import Path
+
+import pytest
+
+import xray_logs
+from fuzz import seeds
+from harness import SANITIZED, calltrie, failure, run
+from perf_files import PerfData, map_file, record, weights, with_functions, words
+from test_format import chunk, varints, version_1
+
+
+def limit_memory():
+    resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
+
+
+BOUNDS = {"timeout": 20, "preexec_fn": None if SANITIZED else limit_memory}
+
+
+def refusal(*arguments):
+    return failure(*arguments, **BOUNDS)
+
+
+def changed(content, at, part):
+    return content[:at] + part + content[at + len(part):]
+
+
+def with_record(added):
+    data = seeds.some_samples()
+    data.records.append(added)
+    return data.to_bytes()
+
+
+def pprof_bomb():
+    packer = zlib.compressobj(1, wbits=31)
+    member = b"".join(packer.compress(bytes(1 << 20)) for _ in range(16)) + packer.flush()
+    return gzip.compress(b"\x32\0" * 4) + member * 70
+
+
+def repeated_byte(size):
+    """A zstd frame of blocks that each stand for 128 KiB."""
+    return bytes.fromhex("28b52ffd0038") + (((128 << 10) << 3 | 2).to_bytes(3, "little") + b"\0") * (size >> 17)
+
+
+def xray_event():
+    event = xray_logs.metadata(5, "ii", 1 << 30, 0)
+    return xray_logs.header(5, 1, 0) + xray_logs.flight_buffer(xray_logs.script("+1@10"), 5, 0, event)
+
+
+HUGE = {
+    "block": lambda: version_1()[:16] + chunk(1, varints(1 << 40, 1, 0)),
+    "events": lambda: version_1()[:-32] + chunk(2, varints(0, 1 << 40, 1, 0)),
+    "attributes": lambda: changed(seeds.some_samples().to_bytes(), 32, words(1 << 60)),
+    "identifiers": lambda: changed(seeds.some_samples().to_bytes(), 104 + 120, words(1 << 60)),
+    "chain": lambda: with_record(record(9, words(1, 1, 2000, 1, 0, 1, 1 << 60))),
+    "packed records": lambda: with_record(record(81, repeated_byte(1 << 30))),
+    "pprof": pprof_bomb,
+    "XRay event": xray_event,
+    "YAML nesting": lambda: xray_logs.yaml([]).replace(b"records:", b"other: " + b"[" * 1000000),
+}
+
+
+@pytest.mark.parametrize("kind", HUGE)
+def test_huge_claim_is_refused_in_little_memory(kind):
+    Path("input").write_bytes(HUGE[kind]())
+    assert refusal("report", "input").startswith("calltrie: input")
+
+
+@pytest.mark.parametrize("packing", ["zstd", "zlib"])
+def test_section_that_claims_to_unpack_to_terabytes(packing):
+    seeds.compiled("plain", "profiled.c")
+    run("llvm-objcopy-19", f"--compress-debug-sections={packing}", "plain", "packed")
+    offset = int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", run("readelf", "-SW", "packed").stdout)[1], 16)
+    Path("input").write_bytes(changed(Path("packed").read_bytes(), offset + 8, words(1 << 50)))
+    assert "input: its section .debug_info does not unpack" in refusal(
+        "profgen", "--binary=input", "--ps=/dev/null", "-o", "-")
+
+
+def make_sparse(path, size=1 << 34):
+    with open(path, "ab") as file:
+        file.truncate(size)
+
+
+@pytest.mark.parametrize("name", ["info", "task.txt", "tour.sym", "tour.dbg"])
+def test_huge_text_in_a_folder(name):
+    seeds.uftrace_folder()
+    make_sparse(f"input/{name}")
+    assert f"input/{name}: it is larger than 1024 MiB" in refusal("report", "input")
+
+
+def test_pattern_in_a_folder_that_stands_for_a_huge_one():
+    seeds.uftrace_folder()
+    info, expected = Path("input/info").read_bytes(), calltrie("report", "input").stdout
+    lines = int(re.search(rb"argspec:lines=(\d+)", info)[1])
+    for pattern in b"((a{999}){999}){999}", b"(" * 100000 + b"a", b"(a+" * 40 + b")+" * 40:
+        added = b"argspec:lines=%d\nargspec:%s@arg1\n" % (lines + 1, pattern)
+        Path("input/info").write_bytes(re.sub(rb"argspec:lines=\d+\n", added, info))
+        assert calltrie("report", "input", **BOUNDS).stdout == expected
+
+
+def test_huge_pattern_is_refused():
+    Path("input").write_bytes(version_1())
+    assert "too large a regular expression" in refusal("report", "-F", "((a{999}){999}){999}", "input")
+    assert "work" in calltrie("report", "-F", "^(w)+[a-z]{1,99}[a-z]{1,99}[a-z]{0,99}$", "input").stdout
+
+
+def test_huge_list_of_compiled_functions():
+    data = PerfData()
+    data.map(7, 0x5000, 0x1000, "//anon", 0x5000)
+    data.sample(7, [0x5010])
+    os.mkdir("tmp")
+    make_sparse("tmp/perf-7.map")
+    assert weights(data.write(), "--symfs", ".", **BOUNDS) == {"perf-7.map[+5010]": 1}
+
+
+def test_embedded_symbols_that_unpack_to_gigabytes():
+    program, data = seeds.compiled("program", "tree.c"), PerfData()
+    data.sample(1, [map_file(data, program)["main"]])
+    block = lzma.compress(bytes(16 << 20), lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2, "preset": 0}])
+    start = lzma.compress(b"\0", check=lzma.CHECK_NONE, preset=0)
+    Path("packed").write_bytes(start[:12 + 4 * (start[12] + 1)] + block[:-1] * 70)
+    run("objcopy", "--strip-all", "--add-section", ".gnu_debugdata=packed", program)
+    assert list(weights(data.write(), **BOUNDS).values()) == [1]
+
+
+def doubling_template(levels):
+    """Each argument is a pair of the one before."""
+    digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+    return "_Z1fI1AIiiE" + "".join(f"S0_IS{digit}_S{digit}_E" for digit in digits[1:levels]) + "Evv"
+
+
+def doubling_tuple(levels):
+    """The same in Rust, which refers back by an offset in base 62."""
+    digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+    text, last = "INvC1a1fTllE", len("INvC1a1f")
+    for _ in range(levels):
+        text, last = text + "T" + f"B{digits[(last - 1) // 62]}{digits[(last - 1) % 62]}_" * 2 + "E", len(text)
+    return f"_R{text}E"
+
+
+@pytest.mark.parametrize("doubling", [doubling_template, doubling_tuple])
+def test_name_that_would_take_gigabytes_stays_mangled(doubling):
+    data, chain = with_functions([doubling(3), doubling(35)])
+    data.sample(1, chain(f"{doubling(3)};{doubling(35)}"))
+    names = set(weights(data.write(), "--children", **BOUNDS))
+    assert doubling(35) in names and doubling(3) not in names
+
+
+def test_long_symbol_is_demangled():
+    long, deep = "_Z4longI" + "9something" * 600 + "Evv", "_Z4deepI" + "P" * 16000 + "iEvv"
+    data, chain = with_functions([long, deep])
+    data.sample(1, chain(f"{long};{deep}"))
+    assert set(weights(data.write(), "--children")) == {f"void long<{', '.join(['something'] * 600)}>()", deep}
+
+
+@pytest.mark.parametrize("text, message", [
+    ("a" * (65 << 20), "input:1: the line is longer than 64 MB"),
+    ("[" + "a:1 @ " * 5000 + "a]:1:1\n", "input:1: the context has more than 4096 frames"),
+    ("a:1:1\n" + "".join(" " * depth + "1: a:1\n" for depth in range(1, 4100)), "at most 4096"),
+], ids=["line", "context", "inlining"])
+def test_profile_past_its_limits(text, message):
+    seeds.compiled("program", "profiled.c")
+    Path("input").write_text(text)
+    assert message in refusal(*f"{seeds.PROFGEN} program --llvm-sample-profile input".split())
