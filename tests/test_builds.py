@@ -131,3 +131,14 @@ def test_untraceable_programs_are_refused_before_they_run(build, tmp_path):
 def test_untraceable_child_runs_with_its_own_environment(build):
     static = build("state.c", "-O2", "-static")
     assert "statically linked" in record(["sh", "-c", f"{static} surroundings"]).stderr
+
+
+@pytest.mark.parametrize("imports", range(6, 18))
+def test_bytes_of_the_plt_are_no_branch_into_main(imports):
+    """gcc puts main just behind the PLT, whose distances can look like short branches."""
+    names = "getpid getppid getuid geteuid getgid getegid getpgrp gettid clock rand random lrand48 mrand48 " \
+            "getpagesize sched_yield sched_getcpu getdtablesize".split()[:imports]
+    saves = '__asm__ volatile("" ::: "rbx", "rbp", "r12", "r13", "r14");'
+    source = f"int {'(), '.join(names)}(); int main() {{ {saves} {'(); '.join(names)}(); }}"
+    run("gcc", "-O2", "-w", "-fno-builtin", "-o", "many", "-xc", "-", input=source)
+    assert trace(["./many"], "--no-libcall") == "main"

@@ -127,11 +127,10 @@ static void mark_pointers(struct code_map *map, const struct elf_file *file)
 }
 
 // A switch's table holds distances from itself. Some lead to the routine's cold part.
-static void mark_jump_table(struct code_map *map, const struct elf_file *file, const struct routine *routine,
-                            uint64_t table)
+static void mark_jump_table(struct code_map *map, const struct routine *routine, uint64_t table)
 {
     enum { STRAY_LIMIT = 256 };
-    struct cursor entries = elf_file_at(file, table);
+    struct cursor entries = elf_file_at(map->file, table);
     for (size_t strays = 0; strays < STRAY_LIMIT && cursor_left(&entries); strays++) {
         uint64_t target = table + (uint64_t)sign_extend(cursor_u32(&entries), 32);
         if (!code_holds(map->code, target))
@@ -159,7 +158,6 @@ static bool decode_around(const struct code_map *map, const struct routine *rout
 
 struct survey {
     struct code_map *map;
-    const struct elf_file *file;
     const struct bitmap *pointers;
     struct bitmap heads; // the bytes that a patch may overwrite, but for each routine's first
     size_t routines_passed;
@@ -169,6 +167,8 @@ static bool is_real(const struct code_map *map, const struct routine *routine, c
 {
     uint64_t start = 0;
     struct instruction instruction;
+    if (!routine)
+        return !is_in_plt(map->file, reference->source); // which never branches into the middle of a function
     return !decode_around(map, routine, reference->source, &start, &instruction) ||
            instruction.target == reference->target;
 }
@@ -195,7 +195,7 @@ static void note_reference(void *context, const struct reference *reference)
            map->routines.items[survey->routines_passed].address <= reference->source)
         survey->routines_passed++;
     struct routine *routine = survey->routines_passed ? &map->routines.items[survey->routines_passed - 1] : NULL;
-    if (routine && bitmap_has(&survey->heads, reference->target) && !is_real(map, routine, reference))
+    if (bitmap_has(&survey->heads, reference->target) && !is_real(map, routine, reference))
         return;
     bitmap_set(&map->targets, reference->target);
     if (reference->kind == REFERENCE_CALL)
@@ -203,7 +203,7 @@ static void note_reference(void *context, const struct reference *reference)
     else if (!routine)
         return;
     else if (reference->kind == REFERENCE_ADDRESS && reference->target % sizeof(uint32_t) == 0)
-        mark_jump_table(map, survey->file, routine, reference->target);
+        mark_jump_table(map, routine, reference->target);
     else if (reference->kind != REFERENCE_ADDRESS && reference->target - routine->address < routine->size)
         routine->loops_to_entry |= reference->target - routine->address <= LANDING_MARK_SIZE;
     else if (reference->kind != REFERENCE_ADDRESS)
@@ -221,7 +221,7 @@ void code_map_each_reference(const struct code_map *map, reference_visitor *visi
 void code_map_init(struct code_map *map, struct binary *binary, const struct bitmap *pointers)
 {
     struct address_range parts[CODE_PART_LIMIT];
-    *map = (struct code_map){.code = code_of(binary->file, parts)};
+    *map = (struct code_map){.file = binary->file, .code = code_of(binary->file, parts)};
     struct bitmap *bitmaps[] = {&map->targets, &map->called, &map->jumped, &map->branched};
     for (size_t i = 0; i < COUNT_OF(bitmaps); i++)
         *bitmaps[i] = bitmap_over(map->code.address, map->code.size);
@@ -229,7 +229,7 @@ void code_map_init(struct code_map *map, struct binary *binary, const struct bit
     add_frames(map, binary->file);
     tidy_routines(map, binary->file);
     mark_pointers(map, binary->file);
-    struct survey survey = {map, binary->file, pointers, heads_of(map)};
+    struct survey survey = {map, pointers, heads_of(map)};
     code_map_each_reference(map, note_reference, &survey);
     bitmap_fini(&survey.heads);
 }
@@ -285,9 +285,8 @@ bool code_map_short_jump(const struct code_map *map, uint64_t start, uint64_t en
 {
     struct reference found;
     for (uint64_t at = 0; code_find_short_jump(map->code, start, end, &at, &found);) {
-        const struct routine *routine = code_map_routine(map, found.source);
         *source = found.source;
-        if (!routine || is_real(map, routine, &found))
+        if (is_real(map, code_map_routine(map, found.source), &found))
             return true;
     }
     return false;

@@ -16,6 +16,7 @@ struct routine {
 };
 
 struct code_map {
+    const struct elf_file *file;
     struct code_view code;
     frame_range_vector frames;
     frame_row_vector rows;                 // room to work in
