@@ -1,27 +1,16 @@
 // The whole of what happens at an entry and an exit. The quick hooks in hooks.S are shortcuts through this.
 #include "runtime/runtime.h"
 
-// By whether they are gated, and untimed.
-static const struct {
-    hook *enter, *exit;
-} quick_hooks[2][2] = {
-    {{hook_enter, hook_exit}, {hook_enter_untimed, hook_exit_untimed}},
-    {{hook_enter_gated, hook_exit_gated}, {hook_enter_gated_untimed, hook_exit_gated_untimed}},
-};
-
-hook *calls_quick_hook(void)
+const struct quick_hooks *calls_quick_hooks(bool logs_values)
 {
-    return quick_hooks[process.arena->is_gated][process.arena->is_untimed].enter;
+    return &quick_hooks[process.arena->is_gated][!process.arena->is_untimed][logs_values];
 }
 
 static hook *exit_hook_for(const struct site *site)
 {
-    const struct arena *arena = process.arena;
-    if (site->extras || (arena->is_gated && site->gate != GATE_PLAIN))
+    if (site->extras || (process.arena->is_gated && site->gate != GATE_PLAIN) || site->result_parts > RESULT_VECTOR)
         return hook_exit_full;
-    if (site->result_parts)
-        return site->result_parts == RESULT_REGISTERS && !arena->is_gated ? hook_exit_result : hook_exit_full;
-    return quick_hooks[arena->is_gated][arena->is_untimed].exit;
+    return calls_quick_hooks(site->result_parts)->exit;
 }
 
 static void go_through_second_frame(struct registers *registers)
@@ -98,11 +87,11 @@ void runtime_enter(struct registers *registers)
 
 void runtime_exit(struct registers *registers)
 {
-    const struct site *site = registers->body ? site_of(registers->body) : NULL;
+    const struct site *site = site_of(registers->body);
     gate_exit(site, stack_of(registers));
-    if (site && site->extras)
+    if (site->extras)
         extras_log(site, registers, true);
-    if (site && site->result_parts)
+    if (site->result_parts)
         captures_log_exit(site, registers);
     else
         log_event(RECORD_EXIT, stack_of(registers));

@@ -1,9 +1,11 @@
-// Logs arguments and return values. A pointer is followed only where the kernel says that it can be read.
+// Logs arguments and return values. A pointer is followed only where it can be read.
 #include "runtime/runtime.h"
 
-enum { LONGEST_VALUE = 1 + CAPTURED_STRING_LIMIT };
+enum { LONGEST_VALUE = 1 + CAPTURED_STRING_LIMIT, OVERSHOOT = 3 * sizeof(uint64_t) };
 
-_Static_assert(CAPTURE_LIMIT *LONGEST_VALUE <= DATA_LIMIT, "an entry's values fit any block");
+typedef uint64_t any_word __attribute__((aligned(1), may_alias));
+
+_Static_assert(CAPTURE_LIMIT *LONGEST_VALUE + OVERSHOOT <= DATA_LIMIT, "an entry's values fit any block");
 
 static uint8_t *put_address(uint8_t *out, uint64_t address)
 {
@@ -13,39 +15,44 @@ static uint8_t *put_address(uint8_t *out, uint64_t address)
 
 static uint8_t *put_string(uint8_t *out, uint64_t address, size_t limit, bool ends_at_zero)
 {
-    const uint8_t *text = (const uint8_t *)address;
+    limit = limit < CAPTURED_STRING_LIMIT ? limit : CAPTURED_STRING_LIMIT;
     size_t length = 0;
-    for (; length < limit && length < CAPTURED_STRING_LIMIT; length++) {
-        if ((!length || (address + length) % MACHINE_PAGE_SIZE == 0) && !readable_size(address + length, 1))
+    // A word at a time. None that is aligned lies on two pages.
+    while (length < limit) {
+        uint64_t at = address + length, skipped = at % sizeof(uint64_t);
+        if ((!length || at % MACHINE_PAGE_SIZE == 0) && !readable_size(at, 1))
             return put_address(out, address);
-        if (ends_at_zero && !text[length])
+        uint64_t word = *(const any_word *)(at - skipped) >> skipped * 8;
+        __builtin_memcpy(out + 1 + length, &word, sizeof(word));
+        uint64_t zeros = (word - 0x0101010101010101) & ~word & 0x8080808080808080 >> skipped * 8;
+        if (ends_at_zero && zeros) {
+            length += (size_t)__builtin_ctzl(zeros) / 8;
             break;
-        out[1 + length] = text[length];
+        }
+        length += sizeof(word) - skipped;
     }
-    *out = (uint8_t)length;
-    return out + 1 + length;
+    *out = (uint8_t)(length < limit ? length : limit);
+    return out + 1 + *out;
 }
 
 // libstdc++'s layout: the characters' address, and then their count.
 static uint8_t *put_std_string(uint8_t *out, uint64_t address)
 {
-    uint64_t fields[2];
-    if (readable_size(address, sizeof(fields)) < sizeof(fields))
+    const any_word *fields = (const any_word *)address;
+    if (readable_size(address, 2 * sizeof(*fields)) < 2 * sizeof(*fields))
         return put_address(out, address);
-    copy_bytes(fields, (const void *)address, sizeof(fields));
     return put_string(out, fields[0], fields[1], false);
 }
 
 static uint8_t *put_value(uint8_t *out, const struct capture *capture, const struct registers *registers)
 {
     uint64_t value[2] = {0}, from = (uint64_t)registers + capture->place;
-    if (capture->kind == CAPTURE_BYTES && capture->place < sizeof(*registers) && capture->size <= sizeof(uint64_t)) {
-        __builtin_memcpy(out, (const void *)from, sizeof(uint64_t));
-        return out + capture->size;
-    }
     // A stack slot that the caller never filled may lie past the end of its stack.
-    bool is_near = (from + capture->size - 1) / MACHINE_PAGE_SIZE <= stack_of(registers) / MACHINE_PAGE_SIZE;
-    copy_bytes(value, (const void *)from, is_near ? capture->size : readable_size(from, capture->size));
+    if ((from + sizeof(uint64_t) - 1) / MACHINE_PAGE_SIZE <= stack_of(registers) / MACHINE_PAGE_SIZE &&
+        capture->size <= sizeof(uint64_t))
+        value[0] = *(const any_word *)from & UINT64_MAX >> (64 - 8 * capture->size);
+    else
+        copy_bytes(value, (const void *)from, readable_size(from, capture->size));
     if (capture->kind == CAPTURE_STRING)
         return put_string(out, value[0], SIZE_MAX, true);
     if (capture->kind == CAPTURE_STD_STRING)
@@ -55,23 +62,35 @@ static uint8_t *put_value(uint8_t *out, const struct capture *capture, const str
     return out + capture->size;
 }
 
+static const struct packing *packing_of(const struct site *site)
+{
+    return (const struct packing *)site - 1;
+}
+
+static void log_values(struct record *records, const uint8_t *end, uint32_t code, const struct registers *registers)
+{
+    size_t size = (size_t)(end - (uint8_t *)records) - RECORD_VALUES_OFFSET;
+    struct values_head head = *(struct values_head *)(records + 1) = values_head(size);
+    log_with_data(records, head.data_size, size > READY_VALUES_LIMIT ? code | RECORD_NEEDS_WORK : code,
+                  stack_of(registers));
+}
+
 void captures_log_entry(const struct site *site, const struct registers *registers, uint32_t code)
 {
-    struct record records[records_for((size_t)site->capture_count * LONGEST_VALUE) + 2];
-    uint8_t *start = (uint8_t *)(records + 1), *end = start;
-    for (const struct capture *capture = (const struct capture *)site - site->capture_count;
-         capture < (const struct capture *)site; capture++)
+    struct record records[records_for((size_t)site->capture_count * LONGEST_VALUE + OVERSHOOT)];
+    uint8_t *end = (uint8_t *)records + RECORD_VALUES_OFFSET;
+    const struct capture *last = (const struct capture *)packing_of(site);
+    for (const struct capture *capture = last - site->capture_count; capture < last; capture++)
         end = put_value(end, capture, registers);
-    log_with_data(records, (size_t)(end - start), code, stack_of(registers));
+    log_values(records, end, code, registers);
 }
 
 void captures_log_exit(const struct site *site, const struct registers *registers)
 {
-    struct record records[(sizeof(struct result) + 1 + LONGEST_VALUE) / RECORD_SIZE + 3];
-    uint8_t *start = (uint8_t *)(records + 1), *end = start + sizeof(struct result);
-    __builtin_memcpy(start, &(struct result){registers->result, registers->vectors[0][0]}, sizeof(struct result));
-    if (site->result_parts != RESULT_REGISTERS)
-        *end++ = (uint8_t)site->result_parts;
+    struct record records[(RECORD_VALUES_OFFSET + RESULT_SIZE + LONGEST_VALUE + OVERSHOOT) / RECORD_SIZE + 1];
+    uint8_t *start = (uint8_t *)records + RECORD_VALUES_OFFSET, *end = start + RESULT_SIZE;
+    *(any_word *)start = site->result_parts & RESULT_VECTOR ? registers->vectors[0][0] : registers->result;
+    end[-1] = site->result_parts;
     if (site->result_parts & RESULT_STRING) {
         end = put_string(end, registers->result, SIZE_MAX, true);
     } else if (site->result_parts & RESULT_STD_STRING) {
@@ -81,5 +100,5 @@ void captures_log_exit(const struct site *site, const struct registers *register
         machine_extended_result(&extended);
         end = copy_bytes(end, extended, sizeof(extended));
     }
-    log_with_data(records, (size_t)(end - start), RECORD_EXIT, stack_of(registers));
+    log_values(records, end, RECORD_EXIT | RECORD_NEEDS_WORK, registers);
 }

@@ -64,7 +64,7 @@ void gate_widen(const struct site *site)
 void gate_exit(const struct site *site, uint64_t stack)
 {
     thread.untimed = 0;
-    if (!site || !process.arena->is_gated)
+    if (!process.arena->is_gated)
         return;
     if (site->gate == GATE_PLAIN) {
         allow_levels(thread.gate.levels + 1, 0);

@@ -220,13 +220,13 @@ static bool may_use_quick_hooks(void)
 
 static bool append(struct log *log, struct record *records, size_t count)
 {
-    if (log->slot->cursor + count * RECORD_SIZE > log->end && !open_span(log))
+    if (log->slot->cursor + count * RECORD_SIZE + QUICK_RECORDS_LIMIT > log->end && !open_span(log))
         return false;
-    records[count - 1].clock = read_clock() & RECORD_FIELD_MASK;
+    records->clock = read_clock() & RECORD_FIELD_MASK;
     STORE(log->slot->cursor, (uint64_t)copy_bytes((void *)log->slot->cursor, records, count * RECORD_SIZE));
     if (may_use_quick_hooks()) {
         thread.quick_slot = log->slot;
-        STORE(thread.quick_limit, log->end);
+        STORE(thread.quick_limit, log->end - QUICK_RECORDS_LIMIT);
     }
     return true;
 }
@@ -244,7 +244,7 @@ static struct slot *append_with_signals_blocked(struct record *records, size_t c
         uint64_t signals = block_signals();
         STORE(thread.is_logging, true);
         STORE(thread.quick_limit, 0);
-        struct log *log = own_log(records[count - 1].stack);
+        struct log *log = own_log(records->stack);
         struct slot *slot = log->slot;
         uint32_t consumed = slot ? LOAD(slot->consumed) : 0;
         bool done = !slot || append(log, records, count);
@@ -281,10 +281,9 @@ void log_event(uint32_t code, uint64_t stack)
 
 static size_t frame_data(struct record *records, size_t size, uint32_t code, uint64_t stack)
 {
-    size_t last = size ? 1 + records_for(size) : 0;
-    fill_record(records, record_code(RECORD_DATA, (uint32_t)size), 0);
-    fill_record(&records[last], code, stack);
-    return last + 1;
+    fill_record(records, size ? code | RECORD_HAS_DATA : code, stack);
+    __builtin_memcpy(records + 1, &(uint32_t){(uint32_t)size}, sizeof(uint32_t));
+    return size ? records_for(size) : 1;
 }
 
 void log_with_data(struct record *records, size_t size, uint32_t code, uint64_t stack)
@@ -294,15 +293,15 @@ void log_with_data(struct record *records, size_t size, uint32_t code, uint64_t 
 
 void log_mark(enum mark mark, uint64_t stack, const void *data, size_t size)
 {
-    struct record records[records_for(size) + 2];
-    copy_bytes(records + 1, data, size);
+    struct record records[records_for(size)];
+    copy_bytes((char *)records + RECORD_DATA_OFFSET, data, size);
     log_with_data(records, size, record_code(RECORD_MARK, mark), stack);
 }
 
 bool log_ask(enum mark question, const void *data, size_t size, union answer *out)
 {
-    struct record records[records_for(size) + 2];
-    copy_bytes(records + 1, data, size);
+    struct record records[records_for(size)];
+    copy_bytes((char *)records + RECORD_DATA_OFFSET, data, size);
     uint64_t signals = block_signals();
     struct slot *slot =
         append_with_signals_blocked(records, frame_data(records, size, record_code(RECORD_MARK, question), 0));

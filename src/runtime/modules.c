@@ -16,6 +16,7 @@ struct module {
 
 static struct module modules[MODULE_LIMIT];
 static size_t module_count;
+static struct address_range executable;
 
 static const struct module *module_at(uint64_t address)
 {
@@ -161,12 +162,17 @@ static void add_module(const struct link_map *map)
     module->map = map;
     module->bias = place.bias;
     module->code_start = place.bias + answer.plan.code_start;
-    if (place.is_executable)
+    if (place.is_executable) {
         process.unwinds_with_libunwind = answer.plan.unwinds_with_libunwind;
+        executable = (struct address_range){place.bias + answer.plan.module_start,
+                                            answer.plan.module_end - answer.plan.module_start};
+    }
     module->edits = answer.plan.segment >= 0 ? attach_segment(answer.plan.segment, SHM_RDONLY) : NULL;
     module->area = module->edits ? patch_module(&answer.plan, module->edits, place.bias, module->area) : 0;
     if (answer.plan.segment >= 0 && !module->area)
         ADD(process.arena->modules_refused, 1);
+    if (answer.plan.watches_memory && module->area && executable.size && !LOAD(process.arena->edits_refused))
+        memory_start_watching(executable);
     if (process.session || !module->area)
         drop_edits(module);
     STORE(module->code_size, answer.plan.code_end - answer.plan.code_start);
@@ -181,6 +187,7 @@ bool modules_are_changing(void)
 
 void modules_restore(void)
 {
+    memory_stop_watching();
     forget_unloaded(loader_state()->r_map);
     for (const struct module *module = modules; module < modules + module_count; module++)
         if (module->edits)

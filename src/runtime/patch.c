@@ -48,7 +48,8 @@ static uint64_t make_area(const struct plan *plan, uint64_t bias, const uint32_t
     for (uint32_t i = 0; i < plan->pointer_count; i++)
         *(unaligned_u64 *)(area + *offsets++) += area;
     *(struct area_header *)area = (struct area_header){
-        .quick_hook = (uint64_t)calls_quick_hook(),
+        .quick_hook = (uint64_t)calls_quick_hooks(false)->enter,
+        .packing_hook = (uint64_t)calls_quick_hooks(true)->enter,
         .full_hook = (uint64_t)hook_enter_full,
     };
     if (SYSCALL(mprotect, area, plan->area_size, PROT_READ | PROT_EXEC) == 0)

@@ -1,7 +1,6 @@
 // Stand-ins for libc, whose functions may be traced, replaced or not yet ready.
 #include "runtime/runtime.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 
 size_t string_length(const char *text)
@@ -39,22 +38,4 @@ void *attach_segment(int id, int flags)
 {
     long address = SYSCALL(shmat, id, 0, flags);
     return address < 0 ? NULL : (void *)address;
-}
-
-// The kernel copies the new signal set in before it looks at `how`, so an invalid `how` makes a harmless probe.
-static bool page_is_readable(uint64_t page)
-{
-    return page && SYSCALL(rt_sigprocmask, -1, page, 0, sizeof(uint64_t)) == -EINVAL;
-}
-
-size_t readable_size(uint64_t address, size_t size)
-{
-    uint64_t own_page = (uint64_t)&address & -MACHINE_PAGE_SIZE;
-    uint64_t page = address & -MACHINE_PAGE_SIZE;
-    for (; page < address + size; page += MACHINE_PAGE_SIZE)
-        if (page != own_page && !page_is_readable(page))
-            break;
-    if (page <= address)
-        return 0;
-    return page - address < size ? page - address : size;
 }

@@ -12,14 +12,39 @@
 #define RECORD_OPEN 4         // entered, and no exit will follow
 #define RECORD_HOOK_ENTER 5   // -finstrument-functions
 #define RECORD_HOOK_EXIT 6
-#define RECORD_DATA 7 // its bytes follow, padded to whole records, and then the record they belong to
-#define RECORD_MARK 8
+#define RECORD_MARK 7
+// In the code of a record that is followed by a 32-bit size and that many bytes, padded to whole records.
+#define RECORD_HAS_DATA 0x80000000
+// The data of an entry or an exit is the note of its values as the file has it, unless the code has this.
+#define RECORD_NEEDS_WORK 0x40000000
 
 #define RECORD_SIZE 16
 #define RECORD_STACK_OFFSET 6
 #define RECORD_CODE_OFFSET 12
 #define RECORD_FIELD_MASK 0xffffffffffff
+#define RECORD_DATA_OFFSET 20
+#define RECORD_VALUES_OFFSET 22 // after the note's tag and size
+#define QUICK_RECORDS_LIMIT 80  // the most bytes that a quick hook writes
+
+// What to log at an exit. Calls that end together share it, so it is a register and not any one function's value.
+// The values are the register's eight bytes, these parts as a byte, and then the string or the long double. A note that
+// is ready takes in only the result's own bytes, and the rest lies in the padding.
+#define RESULT_INTEGER 1
+#define RESULT_VECTOR 2
+#define RESULT_EXTENDED 4
+#define RESULT_STRING 8
+#define RESULT_STD_STRING 16
+#define RESULT_SIZE 9
+
+// The hooks' view of struct site and struct packing.
 #define SITE_CODE_BEFORE_BODY 4
+#define SITE_PARTS_BEFORE_BODY 6
+#define PACKING_BEFORE_BODY 40
+#define PACKING_ARGUMENTS 0
+#define PACKING_RESULT 6
+#define PACKING_EXIT_CODE 12
+#define PACKING_OFFSETS 16
+#define PACKING_STEP 22
 
 #ifndef __ASSEMBLER__
 
@@ -31,7 +56,7 @@
 
 #define SESSION_VARIABLE "CALLTRIE_SESSION=" // the arena's System V id follows
 #define PRELOAD_VARIABLE "LD_PRELOAD="
-#define ARENA_MAGIC 0x31616e6572617463U
+#define ARENA_MAGIC 0x32616e6572617463U
 
 // ---- The log ----
 
@@ -47,9 +72,10 @@ static inline uint32_t record_code(uint32_t kind, uint32_t value)
     return value << RECORD_KIND_BITS | kind;
 }
 
-static inline size_t records_for(size_t bytes)
+// How many a record takes up together with its data.
+static inline size_t records_for(size_t data_size)
 {
-    return (bytes + RECORD_SIZE - 1) / RECORD_SIZE;
+    return (RECORD_DATA_OFFSET + data_size + RECORD_SIZE - 1) / RECORD_SIZE;
 }
 
 enum mark {
@@ -105,6 +131,7 @@ struct plan {
     int32_t segment;              // a System V id, or -1 where there is nothing to patch
     bool lacks_frame_information; // as a whole, so that code without it is still ordinary code
     bool unwinds_with_libunwind;  // of the executable: libunwind8 throws its exceptions, or libgcc is not there
+    bool watches_memory;          // of libc: all that can take memory away gets a role
     uint64_t identity;            // the same for plans whose stubs are the same
     uint64_t frame_index;         // .eh_frame_hdr, or 0
     uint64_t area_address;        // where the distances assume the stub area to be
@@ -126,7 +153,7 @@ enum {
     BLOCK_SIZE = 64 << 10,      // of the pool that all threads share
     SPAN_LIMIT = 64,
     SPANS_BEFORE_WAKING = 8,
-    DATA_LIMIT = FIRST_BLOCK_SIZE - 2 * RECORD_SIZE,
+    DATA_LIMIT = FIRST_BLOCK_SIZE - 2 * RECORD_SIZE - QUICK_RECORDS_LIMIT,
     SLOT_LIMIT = 8192,
     BLOCK_LIMIT = 512,
     PRELOAD_LIMIT = 4,
@@ -230,6 +257,9 @@ enum role {
     ROLE_GETRLIMIT,
     ROLE_SETRLIMIT,
     ROLE_PRLIMIT,
+    ROLE_CHANGES_MEMORY, // this and the rest only where strings may be logged
+    ROLE_MADVISE,
+    ROLE_SYSCALL,
     ROLE_COUNT,
 };
 
@@ -243,17 +273,32 @@ struct capture {
 
 enum { CAPTURE_LIMIT = 33, CAPTURED_STRING_LIMIT = 97, CAPTURED_UNREADABLE = 0xff };
 
-// What to log at an exit. Calls that end together share it, so it is the registers and not any one function's value.
-enum result_parts { RESULT_REGISTERS = 1, RESULT_EXTENDED = 2, RESULT_STRING = 4, RESULT_STD_STRING = 8 };
+enum { VALUES_TAG = 2, READY_VALUES_LIMIT = 127 };
 
-// The data of an exit's record. With any part but the first, the parts follow as a byte, and then that one value.
-struct result {
-    uint64_t integer, vector;
+// What comes between a record and its values.
+struct __attribute__((packed)) values_head {
+    uint32_t data_size;
+    uint8_t tag, size;
+};
+
+static inline struct values_head values_head(size_t size)
+{
+    return (struct values_head){(uint32_t)size + RECORD_VALUES_OFFSET - RECORD_DATA_OFFSET, VALUES_TAG, (uint8_t)size};
+}
+
+// How the quick hooks log values. They store each integer register whole and in order, so one that is not wanted, and
+// the upper part of a narrow one, fall where the next one or the padding goes.
+struct packing {
+    struct values_head arguments, result;
+    uint32_t exit_code;
+    uint8_t offsets[6]; // among the values
+    uint16_t step;      // the bytes that follow the entry's record
 };
 
 enum extra { EXTRA_READS_MEMORY = 1, EXTRA_READS_FAULTS = 2, EXTRA_WATCHES_CPU = 4, EXTRA_UNWINDS = 8 };
 
-// Stands in a stub after its captures, and just before the body: the function's moved first instructions.
+// Stands in a stub just before the body: the function's moved first instructions. If the stub logs any value, its
+// captures and their packing come before that.
 struct site {
     int32_t gate;
     uint8_t role;
@@ -261,13 +306,20 @@ struct site {
     uint16_t entry_before_body; // from the stub's first instruction
     uint16_t capture_count;
     uint8_t result_parts, extras;
-    uint32_t code; // RECORD_ENTER and the function's id
+    uint32_t code; // of its entry's record
 };
-_Static_assert(sizeof(struct site) - offsetof(struct site, code) == SITE_CODE_BEFORE_BODY, "layout");
+_Static_assert(sizeof(struct site) - offsetof(struct site, code) == SITE_CODE_BEFORE_BODY &&
+                   sizeof(struct site) - offsetof(struct site, result_parts) == SITE_PARTS_BEFORE_BODY &&
+                   sizeof(struct site) + sizeof(struct packing) == PACKING_BEFORE_BODY &&
+                   offsetof(struct packing, result) == PACKING_RESULT &&
+                   offsetof(struct packing, exit_code) == PACKING_EXIT_CODE &&
+                   offsetof(struct packing, offsets) == PACKING_OFFSETS &&
+                   offsetof(struct packing, step) == PACKING_STEP,
+               "layout");
 
 // The start of a module's stub area. The runtime fills it in.
 struct area_header {
-    uint64_t quick_hook, full_hook;
+    uint64_t quick_hook, packing_hook, full_hook;
 };
 
 enum { EDIT_SIZE = 6, EDIT_NO_FIELD = 0xff };

@@ -119,6 +119,28 @@ static void rename_thread(struct registers *registers)
                  readable_size(registers->arguments[1], THREAD_NAME_SIZE - 1));
 }
 
+static void change_memory(struct registers *registers)
+{
+    memory_will_change(registers->arguments[0], registers->arguments[1]);
+}
+
+// malloc gives the harmless kinds of advice about its heap.
+static void advise(struct registers *registers)
+{
+    if ((int)registers->arguments[2] != MADV_DONTNEED && (int)registers->arguments[2] != MADV_HUGEPAGE)
+        change_memory(registers);
+}
+
+static void call_system(struct registers *registers)
+{
+    int number = (int)registers->arguments[0];
+    if (number == SYS_brk)
+        memory_stop_watching();
+    if (number == SYS_mmap || number == SYS_munmap || number == SYS_mremap || number == SYS_madvise ||
+        number == SYS_mprotect || number == SYS_pkey_mprotect)
+        memory_will_change(registers->arguments[1], registers->arguments[2]);
+}
+
 static void omit(void)
 {
 }
@@ -232,6 +254,9 @@ static const struct {
     [ROLE_GETRLIMIT] = {WRAP_NOT, .replacement = getrlimit_traced},
     [ROLE_SETRLIMIT] = {WRAP_NOT, .replacement = setrlimit_traced},
     [ROLE_PRLIMIT] = {WRAP_NOT, .replacement = prlimit_traced},
+    [ROLE_CHANGES_MEMORY] = {WRAP_SAFELY, change_memory},
+    [ROLE_MADVISE] = {WRAP_SAFELY, advise},
+    [ROLE_SYSCALL] = {WRAP_SAFELY, call_system},
 };
 
 void roles_enter(struct registers *registers)

@@ -33,7 +33,7 @@ enum { SAVED_GATES = 8 };
 
 struct thread {
     struct slot *quick_slot;
-    uint64_t quick_limit; // zero sends the quick hooks to the full ones
+    uint64_t quick_limit; // of the cursor; zero sends the quick hooks to the full ones
     uint32_t epoch;       // of the process image that the log belongs to
     int32_t untimed;      // how many of the innermost calls hold nothing that will be shown
     struct gate_state gate;
@@ -84,8 +84,15 @@ bool string_starts_with(const char *text, const char *prefix);
 void *copy_bytes(void *to, const void *from, size_t size);     // returns the end of the copy
 void *map_memory(uint64_t hint, size_t size, int extra_flags); // NULL on failure
 void *attach_segment(int id, int flags);                       // NULL on failure
+
+// ---- memory.c ----
+
 // How many of the bytes from `address` can be read without a fault, at most `size`, which is at most a page.
 size_t readable_size(uint64_t address, size_t size);
+// From now on, memory_will_change() hears of all that the program does to its mappings.
+void memory_start_watching(struct address_range executable);
+void memory_stop_watching(void);
+void memory_will_change(uint64_t address, uint64_t size);
 
 // ---- log.c ----
 
@@ -95,7 +102,7 @@ bool log_start(int arena_id);
 void log_end(void);
 bool log_is_on(void);
 void log_event(uint32_t code, uint64_t stack);
-// `records` has room for one record, then holds the data, then has room for one more.
+// `records` holds the data, at RECORD_DATA_OFFSET, and has room for its padding.
 void log_with_data(struct record *records, size_t size, uint32_t code, uint64_t stack);
 void log_mark(enum mark mark, uint64_t stack, const void *data, size_t size);
 bool log_ask(enum mark question, const void *data, size_t size, union answer *out);
@@ -118,7 +125,7 @@ bool gate_is_shut(uint64_t stack);
 void thunks_start(void);
 // Addresses of thunk code; zero for none.
 uint64_t thunk_find(uint64_t return_address, uint64_t body);
-uint64_t thunk_create(uint64_t return_address, uint64_t body, void (*exit_hook)(void));
+uint64_t thunk_create(uint64_t return_address, uint64_t body, hook *exit_hook);
 bool is_thunk(uint64_t address);
 uint64_t thunk_return_address(uint64_t address);
 uint64_t thunk_body(uint64_t address);
@@ -142,8 +149,7 @@ enum manner {
     WRAP_NOT,
 };
 
-typedef void hook(void);
-hook *calls_quick_hook(void);
+const struct quick_hooks *calls_quick_hooks(bool logs_values);
 // Logs an entry. False if the call is about to come through its stub again, from a second frame.
 bool calls_enter(struct registers *registers, enum manner manner);
 // Has the call log its returns, though not its entry, unless it does already.

@@ -7,7 +7,7 @@
 
 struct thunk {
     uint64_t return_address, body;
-    void (*exit_hook)(void);
+    hook *exit_hook;
     uint32_t code;
     uint32_t link; // the offset of the next in its bucket, and in the low bit what hooks.S adds to the CFA
 };
@@ -84,7 +84,7 @@ static bool make_batch(uint32_t batch)
     return true;
 }
 
-uint64_t thunk_create(uint64_t return_address, uint64_t body, void (*exit_hook)(void))
+uint64_t thunk_create(uint64_t return_address, uint64_t body, hook *exit_hook)
 {
     if (LOAD(last_offset) >= THUNK_REGION_SIZE)
         return 0;

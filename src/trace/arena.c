@@ -108,6 +108,11 @@ bool arena_peek(struct arena_owner *arena, struct log_reader *log, const struct 
     return false;
 }
 
+bool arena_is_behind(const struct log_reader *log)
+{
+    return LOAD(log->slot->waiting) || LOAD(log->slot->opened) - log->consumed > SPAN_LIMIT / 2;
+}
+
 void arena_wake_writer(struct slot *slot)
 {
     if (LOAD(slot->waiting) && __atomic_exchange_n(&slot->waiting, 0, __ATOMIC_SEQ_CST))

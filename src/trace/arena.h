@@ -33,6 +33,8 @@ void arena_free_slot(struct arena_owner *arena, struct log_reader *log);
 // What is ready to read in one piece; false if nothing is. Add the bytes that you have dealt with to `offset`.
 bool arena_peek(struct arena_owner *arena, struct log_reader *log, const struct record **start,
                 const struct record **end);
+// Whether much of the log is unread.
+bool arena_is_behind(const struct log_reader *log);
 // Lets a thread go on that waits for room.
 void arena_wake_writer(struct slot *slot);
 void arena_answer(struct slot *slot, const union answer *answer);

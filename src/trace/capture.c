@@ -3,7 +3,7 @@
 #include "arch/places.h"
 
 _Static_assert(CAPTURE_LIMIT == ARGUMENT_LIMIT + 1 && (int)CAPTURED_STRING_LIMIT == STRING_LONGEST &&
-                   (int)CAPTURED_UNREADABLE == STRING_UNREADABLE,
+                   (int)CAPTURED_UNREADABLE == STRING_UNREADABLE && (int)VALUES_TAG == NOTE_VALUES,
                "the runtime logs values as the file has them");
 
 struct error *capturer_init(struct capturer *capturer, struct rules *rules, bool is_automatic)
@@ -92,10 +92,12 @@ static enum capture_kind kind_of(const struct value_type *type)
                                               : CAPTURE_BYTES;
 }
 
-uint16_t capture_result_parts(const struct value_type *type)
+static uint8_t result_parts_of(const struct value_type *type)
 {
-    static const uint16_t strings[] = {[CAPTURE_STRING] = RESULT_STRING, [CAPTURE_STD_STRING] = RESULT_STD_STRING};
-    return RESULT_REGISTERS | strings[kind_of(type)] | (type->size == LONG_DOUBLE_SIZE ? RESULT_EXTENDED : 0);
+    static const uint8_t strings[] = {[CAPTURE_STRING] = RESULT_STRING, [CAPTURE_STD_STRING] = RESULT_STD_STRING};
+    if (type->format == VALUE_FLOAT)
+        return type->size == LONG_DOUBLE_SIZE ? RESULT_EXTENDED : RESULT_VECTOR;
+    return RESULT_INTEGER | strings[kind_of(type)];
 }
 
 static void realise(const struct signature *signature, struct catalog *catalog, function_id id, struct captures *out)
@@ -109,17 +111,25 @@ static void realise(const struct signature *signature, struct catalog *catalog, 
         out->has_pointers |= type->format == VALUE_POINTER;
     }
     types[signature->argument_count] = signature->result.type;
-    if (signature->has_result)
-        out->result_parts = capture_result_parts(&signature->result.type);
+    if (signature->has_result) {
+        const struct value_type *type = &signature->result.type;
+        out->result_parts = result_parts_of(type);
+        out->plain_result_size = out->result_parts > RESULT_VECTOR || type->format == VALUE_POINTER ? 0 : type->size;
+    }
     catalog_set_types(catalog, id, types, signature->argument_count, signature->has_result);
     if (out->has_callsite)
         out->list[out->count++] = (struct capture){place_of_return_address(), sizeof(uint64_t), CAPTURE_BYTES};
 }
 
+bool capturer_is_needed(const struct capturer *capturer)
+{
+    return capturer->is_automatic || (capturer->rules->actions & (ACTION_ARGUMENTS | ACTION_RESULT));
+}
+
 void capturer_plan(struct capturer *capturer, function_id id, struct binary *binary, struct captures *out)
 {
     const struct function_rule *known = rules_of_function(capturer->rules, id);
-    out->count = out->result_parts = 0;
+    out->count = out->result_parts = out->plain_result_size = 0;
     out->has_pointers = out->lacks_types = false;
     out->has_callsite = known->possible_actions & ACTION_CALLSITE;
     if (!capturer->is_automatic && !known->conditionals &&

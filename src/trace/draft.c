@@ -79,7 +79,7 @@ static enum role role_of(const struct draft *draft, const struct routine *routin
     enum role role = ROLE_NONE;
     for (size_t i = 0; i < routine->name_count && !role; i++)
         role = special_role(draft->file->kind, routine->names[i].name);
-    return role;
+    return role < ROLE_CHANGES_MEMORY || capturer_is_needed(&draft->planner->capturer) ? role : ROLE_NONE;
 }
 
 // Sets `name` to the one that the user knows the function by.
@@ -142,7 +142,7 @@ static void add_entry(struct draft *draft, struct entry entry)
     if (!entry.role && code_map_reads_return_address(&draft->map, entry.routine))
         entry.role = ROLE_READS_CALLER;
     if (entry.is_logged && entry.room.loops_to_entry)
-        draft->planner->traits.items[entry.id] |= TRAIT_LOOPS_TO_ENTRY;
+        draft->planner->traits.items[entry.id].flags |= TRAIT_LOOPS_TO_ENTRY;
     vector_push(&draft->entries, entry);
 }
 
@@ -178,7 +178,9 @@ static void house_homeless(struct draft *draft)
         }
         if (entry->is_logged)
             catalog_function(&draft->planner->recording->catalog, entry->id)->omission = (uint8_t)entry->obstacle;
-        if (entry->role)
+        if (entry->role >= ROLE_CHANGES_MEMORY)
+            draft->file->plan.watches_memory = false;
+        else if (entry->role)
             planner_warn(draft->planner, "%s of %s cannot be patched, so calls around it may be misplaced or missing",
                          entry->routine->names->name, draft->file->name);
     }
@@ -298,6 +300,7 @@ struct draft *draft_create(struct planner *planner, struct traced_file *file)
     for (size_t i = 0; i < draft->map.routines.count; i++)
         if (judges_all || role_of(draft, &draft->map.routines.items[i]))
             choose(draft, &draft->map.routines.items[i], draft->marks.items[i], defaults);
+    file->plan.watches_memory = file->kind == MODULE_LIBC && capturer_is_needed(&planner->capturer);
     house_homeless(draft);
     return draft;
 }
@@ -307,17 +310,22 @@ struct stub draft_stub(struct draft *draft, function_id id, enum role role, stru
     struct planner *planner = draft->planner;
     bool is_import = catalog_function(&planner->recording->catalog, id)->is_library_call;
     capturer_plan(&planner->capturer, id, is_import ? NULL : draft->file->binary, captures);
-    planner->traits.items[id] |=
+    struct traits *traits = &planner->traits.items[id];
+    traits->flags |=
         (captures->has_callsite ? TRAIT_HAS_CALLSITE : 0) | (captures->has_pointers ? TRAIT_HAS_POINTERS : 0);
+    traits->result_parts = captures->result_parts;
+    uint32_t code = record_code(RECORD_ENTER, id) | (captures->count ? RECORD_HAS_DATA : 0) |
+                    (captures->has_callsite || captures->has_pointers ? RECORD_NEEDS_WORK : 0);
     draft->untyped_count += captures->lacks_types && !is_import;
     return (struct stub){.site = {.gate = selection_gate(&planner->selection, id),
                                   .role = (uint8_t)role,
                                   .is_logged = true,
                                   .capture_count = captures->count,
-                                  .result_parts = (uint8_t)captures->result_parts,
+                                  .result_parts = captures->result_parts,
                                   .extras = selection_extras(&planner->selection, id),
-                                  .code = record_code(RECORD_ENTER, id)},
-                         .captures = captures->list};
+                                  .code = code},
+                         .captures = captures->list,
+                         .plain_result_size = captures->plain_result_size};
 }
 
 static void say_what_dwarf_would_give(const struct draft *draft)

@@ -164,7 +164,7 @@ static uint32_t note_callsite(const struct image *image, uint64_t return_address
 uint32_t image_entry_note(struct image *image, function_id id, struct cursor *data, bool is_tail_call,
                           byte_vector *store)
 {
-    uint8_t traits = image->planner->traits.items[id];
+    uint8_t traits = image->planner->traits.items[id].flags;
     if (LIKELY(!(traits & (TRAIT_HAS_CALLSITE | TRAIT_HAS_POINTERS))))
         return notes_add(store, 0, NOTE_VALUES, data->at, cursor_left(data));
     size_t trailer = traits & TRAIT_HAS_CALLSITE ? sizeof(uint64_t) : 0;
@@ -177,25 +177,20 @@ uint32_t image_entry_note(struct image *image, function_id id, struct cursor *da
     return trailer && !is_tail_call ? note_callsite(image, cursor_u64(data), store, note) : note;
 }
 
-uint32_t image_exit_note(struct image *image, function_id id, const uint8_t *logged, size_t size, byte_vector *store)
+uint32_t image_exit_note(struct image *image, function_id id, struct cursor data, byte_vector *store)
 {
-    struct cursor data = {logged, logged + size};
+    uint8_t bytes[1 + sizeof(uint64_t)] = {STRING_UNREADABLE}, wanted = image->planner->traits.items[id].result_parts;
+    data.end = MAX(data.end, data.at + RESULT_SIZE); // the padding has the rest
+    cursor_read(&data, bytes + 1, sizeof(uint64_t));
+    uint8_t parts = cursor_u8(&data);
+    if (!(parts & wanted))
+        return 0;
+    if (parts == wanted && parts > RESULT_VECTOR)
+        return notes_add(store, 0, NOTE_VALUES, data.at, cursor_left(&data));
     const struct catalog *catalog = &image->planner->recording->catalog;
     const struct function *function = catalog_function(catalog, id);
-    if (!function->has_result || cursor_take(&data, sizeof(struct result)).failed)
-        return 0;
     struct value_type type = catalog->types.items[function->first_type + function->argument_count];
-    uint8_t parts = cursor_left(&data) ? cursor_u8(&data) : RESULT_REGISTERS;
-    if (parts != RESULT_REGISTERS && parts == capture_result_parts(&type))
-        return notes_add(store, 0, NOTE_VALUES, data.at, cursor_left(&data));
-    if (type.size == LONG_DOUBLE_SIZE)
-        return 0;
-    const uint8_t *number = logged + (type.format == VALUE_FLOAT ? offsetof(struct result, vector) : 0);
-    if (!value_is_string(&type) && type.format != VALUE_POINTER)
-        return notes_add(store, 0, NOTE_VALUES, number, type.size);
-    uint8_t bytes[1 + sizeof(uint64_t)] = {STRING_UNREADABLE};
-    memcpy(bytes + 1, number, sizeof(uint64_t));
     name_pointer(image, type, bytes + 1);
     return value_is_string(&type) ? notes_add(store, 0, NOTE_VALUES, bytes, sizeof(bytes))
-                                  : notes_add(store, 0, NOTE_VALUES, bytes + 1, type.size);
+                                  : notes_add(store, 0, NOTE_VALUES, bytes + 1, MIN(type.size, sizeof(uint64_t)));
 }

@@ -40,4 +40,4 @@ bool image_function_holds(const struct image *image, function_id id, uint64_t ad
 // Turn the data of a record into notes in `store`, and return the event's `note`.
 uint32_t image_entry_note(struct image *image, function_id id, struct cursor *data, bool is_tail_call,
                           byte_vector *store);
-uint32_t image_exit_note(struct image *image, function_id id, const uint8_t *logged, size_t size, byte_vector *store);
+uint32_t image_exit_note(struct image *image, function_id id, struct cursor data, byte_vector *store);

@@ -1,5 +1,7 @@
 #include "trace/patches.h"
 
+#include "arch/places.h"
+
 enum { STUB_ALIGNMENT = 32, DO_NOTHING = 1 };
 
 void patches_init(struct patches *patches, struct code_view code, struct plan *plan)
@@ -55,15 +57,40 @@ static void add_pointer(struct patches *patches, uint64_t target)
     vector_append(&patches->area, &offset, sizeof(offset));
 }
 
+// False unless the captures are of integer registers, and in their order.
+static bool pack(const struct stub *stub, struct packing *out)
+{
+    const struct capture *capture = stub->captures, *end = capture + stub->site.capture_count;
+    uint32_t function = stub->site.code & ~(RECORD_NEEDS_WORK | RECORD_KIND_MASK);
+    *out =
+        (struct packing){.result = values_head(stub->plain_result_size ? stub->plain_result_size : RESULT_SIZE),
+                         .exit_code = function | RECORD_HAS_DATA | (stub->plain_result_size ? 0 : RECORD_NEEDS_WORK)};
+    uint8_t size = 0;
+    for (size_t i = 0; i < INTEGER_REGISTERS; i++) {
+        out->offsets[i] = size;
+        if (capture < end && capture->place == place_of_integer(i) && capture->kind == CAPTURE_BYTES &&
+            capture->size <= sizeof(uint64_t))
+            size += capture++->size;
+    }
+    out->arguments = values_head(size);
+    out->step = size ? (uint16_t)((records_for(out->arguments.data_size) - 1) * RECORD_SIZE) : 0;
+    return capture == end;
+}
+
 // All of a stub but its body. Returns its address.
 static uint64_t add_stub_head(struct patches *patches, const struct stub *stub)
 {
     align(patches, STUB_ALIGNMENT);
     struct site site = stub->site;
     size_t captures_size = site.capture_count * sizeof(struct capture);
-    site.entry_before_body = (uint16_t)(STUB_ENTRY_SIZE + sizeof(uint64_t) + captures_size + sizeof(site));
-    bool is_plain = !site.role && site.gate == GATE_PLAIN && !site.capture_count && !site.result_parts && !site.extras;
-    size_t hook = is_plain ? offsetof(struct area_header, quick_hook) : offsetof(struct area_header, full_hook);
+    struct packing packing;
+    size_t packing_size = site.capture_count || site.result_parts ? sizeof(packing) : 0;
+    site.entry_before_body =
+        (uint16_t)(STUB_ENTRY_SIZE + sizeof(uint64_t) + captures_size + packing_size + sizeof(site));
+    bool is_quick = (!packing_size || pack(stub, &packing)) && !site.role && site.gate == GATE_PLAIN && !site.extras;
+    size_t hook = !is_quick      ? offsetof(struct area_header, full_hook)
+                  : packing_size ? offsetof(struct area_header, packing_hook)
+                                 : offsetof(struct area_header, quick_hook);
 
     struct assembly entry;
     start_assembly(&entry, next_address(patches));
@@ -71,6 +98,7 @@ static uint64_t add_stub_head(struct patches *patches, const struct stub *stub)
     add_code(patches, &entry);
     add_pointer(patches, entry.address + site.entry_before_body);
     vector_append(&patches->area, stub->captures, captures_size);
+    vector_append(&patches->area, &packing, packing_size);
     vector_append(&patches->area, &site, sizeof(site));
     return entry.address;
 }

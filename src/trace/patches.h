@@ -9,6 +9,7 @@
 struct stub {
     struct site site; // but for `entry_before_body`
     const struct capture *captures;
+    uint8_t plain_result_size; // zero unless the result is just the low bytes of its register
 };
 
 struct patches {

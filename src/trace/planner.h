@@ -26,7 +26,12 @@ struct traced_file {
     struct map functions;                       // from an address to its id in the catalog, plus one
 };
 
-enum trait { TRAIT_LOOPS_TO_ENTRY = 1, TRAIT_HAS_CALLSITE = 2, TRAIT_HAS_POINTERS = 4 };
+// What it takes to read a function's records.
+struct traits {
+    uint8_t flags, result_parts;
+};
+
+enum { TRAIT_LOOPS_TO_ENTRY = 1, TRAIT_HAS_CALLSITE = 2, TRAIT_HAS_POINTERS = 4 };
 
 struct planner {
     struct recording *recording;
@@ -36,7 +41,7 @@ struct planner {
     bool wants_sources;
     uid_t user;                         // whom the program runs as
     VECTOR(struct traced_file *) files; // by module
-    byte_vector traits;                 // by function
+    VECTOR(struct traits) traits;       // by function
 };
 
 // The rules are over the recording's catalog. Release the planner even on failure.

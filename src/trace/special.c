@@ -42,6 +42,13 @@ static const struct known_function {
     {"getrlimit", MODULE_LIBC, ROLE_GETRLIMIT},
     {"setrlimit", MODULE_LIBC, ROLE_SETRLIMIT},
     {"prlimit", MODULE_LIBC, ROLE_PRLIMIT},
+    {"mmap", MODULE_LIBC, ROLE_CHANGES_MEMORY},
+    {"munmap", MODULE_LIBC, ROLE_CHANGES_MEMORY},
+    {"mremap", MODULE_LIBC, ROLE_CHANGES_MEMORY},
+    {"mprotect", MODULE_LIBC, ROLE_CHANGES_MEMORY},
+    {"pkey_mprotect", MODULE_LIBC, ROLE_CHANGES_MEMORY},
+    {"madvise", MODULE_LIBC, ROLE_MADVISE},
+    {"syscall", MODULE_LIBC, ROLE_SYSCALL},
 };
 
 #define EACH_KNOWN(known)                                                                                           \

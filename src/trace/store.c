@@ -208,6 +208,11 @@ void store_add_calls(struct store *store, struct call_batch batch)
         recording_warn(store->recording, "the recording stopped at --max-size; the program ran on");
 }
 
+void store_hurry(struct store *store, bool is_behind)
+{
+    trace_writer_hurry(store->writer, is_behind && !store->options.ring_size && !store->options.max_size);
+}
+
 void store_update_task(struct store *store, uint32_t task)
 {
     trace_writer_update_task(store->writer, task);

@@ -16,6 +16,8 @@ struct store *store_create(const struct store_options *options, struct recording
 void store_destroy(struct store *store);
 
 void store_add_calls(struct store *store, struct call_batch batch);
+// Says whether the program will soon have to wait for the recorder.
+void store_hurry(struct store *store, bool is_behind);
 void store_update_task(struct store *store, uint32_t task);
 // Writes what is held back, so that the file shows it.
 void store_flush(struct store *store);

@@ -194,19 +194,18 @@ static void act_on_mark(struct threads *threads, struct followed *thread, enum m
 
 // ---- Reading ----
 
-static inline void add_record(struct threads *threads, struct followed *thread, const struct record *record,
-                              size_t size)
+static inline void add_record(struct threads *threads, struct followed *thread, const struct logged *logged)
 {
-    bool is_mark = (record->code & RECORD_KIND_MASK) == RECORD_MARK;
+    bool is_mark = (logged->record.code & RECORD_KIND_MASK) == RECORD_MARK;
     if (UNLIKELY(thread->has_older_calls) && !is_mark) {
         const struct level *levels = NULL;
         size_t count = attachment_stack(threads->attachment, thread->task.tid, &levels);
         adopt(threads, thread, levels, count, threads->first_seen_at);
     }
     size_t before = threads->calls.events.count;
-    tracker_add(&thread->tracker, record, size, &threads->calls);
+    tracker_add(&thread->tracker, logged, &threads->calls);
     if (is_mark)
-        act_on_mark(threads, thread, record->code >> RECORD_KIND_BITS, log_data(record, size));
+        act_on_mark(threads, thread, logged->record.code >> RECORD_KIND_BITS, logged->data);
     else if (UNLIKELY(thread->readings.comment) && threads->calls.events.count > before)
         readings_attach(&thread->readings, &threads->calls);
 }
@@ -216,17 +215,18 @@ static const struct record *read_records(struct threads *threads, struct followe
                                          const struct record *end)
 {
     struct tracker *tracker = &thread->tracker;
-    while (at < end) {
+    struct log_run run = {at, end};
+    while (run.at < end) {
         bool needs_care = thread->has_older_calls || thread->readings.comment;
-        if ((at->code & RECORD_KIND_MASK) <= RECORD_EXIT_UNTIMED && !needs_care &&
-            (at = tracker_add_plain(tracker, at, end, &threads->calls)) == end)
+        if ((run.at->code & (RECORD_KIND_MASK | RECORD_NEEDS_WORK)) <= RECORD_EXIT_UNTIMED && !needs_care)
+            tracker_add_plain(tracker, &run, &threads->calls);
+        if (run.at == end)
             break;
-        log_prefetch(at);
-        size_t size = (at->code & RECORD_KIND_MASK) == RECORD_DATA ? at->code >> RECORD_KIND_BITS : 0;
-        size_t skipped = size ? 1 + records_for(size) : 0;
-        if (skipped >= (size_t)(end - at))
+        log_prefetch(run.at);
+        struct logged logged;
+        const struct record *next = log_take(&run, &logged), *record = &logged.record;
+        if (!next)
             return end;
-        const struct record *record = at + skipped;
         if ((record->code & RECORD_KIND_MASK) == RECORD_MARK)
             thread->marked_at = trace_clock_time(threads->clock, record->clock);
         // The switch that leads to a coroutine has left a mark, and marks have times even with --no-time.
@@ -236,10 +236,10 @@ static const struct record *read_records(struct threads *threads, struct followe
             if (thread->turn)
                 break;
         }
-        add_record(threads, thread, record, size);
-        at = record + 1;
+        add_record(threads, thread, &logged);
+        run.at = next;
     }
-    return at;
+    return run.at;
 }
 
 // At least all that the thread had logged when this began, unless it has to wait for its turn.
@@ -251,6 +251,7 @@ static void read_log(struct threads *threads, struct followed *thread)
     for (bool is_last = false; !is_last && !thread->turn && arena_peek(threads->arena, &thread->log, &start, &end);) {
         is_last = thread->log.consumed - first + 1 >= MIN(open - first, SPAN_LIMIT);
         thread->log.offset += (uint32_t)(read_records(threads, thread, start, end) - start) * RECORD_SIZE;
+        store_hurry(threads->sink->store, arena_is_behind(&thread->log));
         pass_calls_on(threads, thread);
     }
     arena_peek(threads->arena, &thread->log, &start, &end); // frees the span, if that was all of it

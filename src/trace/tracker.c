@@ -1,8 +1,5 @@
 #include "trace/tracker.h"
 
-_Static_assert(RECORD_KIND_BITS == CALL_KIND_BITS && RECORD_ENTER == CALL_ENTER && RECORD_EXIT == CALL_EXIT,
-               "a plain record's code is its event's");
-
 // A stack pointer this far above the outermost call is on a stack that nothing told us of.
 enum { OTHER_STACK_DISTANCE = 64 << 10 };
 
@@ -22,43 +19,6 @@ void tracker_init(struct tracker *tracker, struct image *image, const struct tra
 void tracker_fini(struct tracker *tracker)
 {
     vector_fini(&tracker->frames);
-}
-
-// No branch here depends on whether a record is an entry or an exit, which is hard to predict.
-const struct record *tracker_add_plain(struct tracker *tracker, const struct record *record, const struct record *end,
-                                       struct call_buffer *out)
-{
-    if (tracker->is_between_stacks || tracker->was_unwound || tracker->is_inheriting)
-        return record;
-    struct frame *top = vector_reserve(&tracker->frames, (size_t)(end - record) + 1) - 1;
-    struct call_event *event = vector_reserve(&out->events, (size_t)(end - record));
-    const struct trace_clock clock = *tracker->clock;
-    const uint64_t code_limit = tracker->image->planner->traits.count << RECORD_KIND_BITS;
-    uint64_t time = tracker->time;
-    for (; record < end; record++) {
-        log_prefetch(record);
-        uint64_t ticks, stack, code = record->code, is_entry = code & 1;
-        memcpy(&ticks, record, sizeof(ticks));
-        memcpy(&stack, (const char *)record + RECORD_STACK_OFFSET - 2, sizeof(stack));
-        stack >>= 16;
-        // An entry must lie below the top frame, and an exit exactly at it. A frame of any kind but the usual one,
-        // which is zero, thus matches no exit.
-        uint64_t distance = top->stack - top->kind - stack - is_entry;
-        if (UNLIKELY((code & RECORD_KIND_MASK) > RECORD_EXIT_UNTIMED || code >= code_limit ||
-                     distance > (is_entry << 62)))
-            break;
-        uint64_t own = trace_clock_time(&clock, ticks) & ((code >> 1 & 1) - 1); // zero if it is untimed
-        time = MAX(own, time + is_entry);
-        top[1] = (struct frame){stack, time, call_function((uint32_t)code), FRAME_WRAPPED};
-        top += 2 * (ptrdiff_t)is_entry - 1;
-        event->time = time;
-        event->code = (uint32_t)(code & -is_entry);
-        event++->note = 0;
-    }
-    tracker->time = time;
-    tracker->frames.count = (size_t)(top - tracker->frames.items) + 1;
-    out->events.count = (size_t)(event - out->events.items);
-    return record;
 }
 
 static struct frame *top_of(const struct tracker *tracker)
@@ -122,7 +82,7 @@ static bool close_before_tail_call(struct tracker *tracker, uint64_t stack, func
         close_before_entry(tracker, stack - 1, out);
     struct frame *top = top_of(tracker);
     if (top->stack == stack && top->function == function &&
-        (tracker->image->planner->traits.items[function] & TRAIT_LOOPS_TO_ENTRY))
+        (tracker->image->planner->traits.items[function].flags & TRAIT_LOOPS_TO_ENTRY))
         return false;
     for (struct frame *frame = top; frame->stack == stack; frame--)
         if (frame->function == function) {
@@ -179,10 +139,7 @@ static void leave(struct tracker *tracker, uint64_t stack, struct cursor *data, 
     close_through(tracker, frame + 1, CALL_INFERRED, out);
     do {
         emit(tracker, CALL_EXIT,
-             cursor_left(data)
-                 ? image_exit_note(tracker->image, frame->function, data->at, cursor_left(data), &out->notes)
-                 : 0,
-             out);
+             cursor_left(data) ? image_exit_note(tracker->image, frame->function, *data, &out->notes) : 0, out);
         tracker->frames.count--;
     } while ((frame--)->kind == FRAME_TAIL);
 }
@@ -315,9 +272,10 @@ static void inherit(struct tracker *tracker, struct call_buffer *out)
         }
 }
 
-void tracker_add(struct tracker *tracker, const struct record *record, size_t data_size, struct call_buffer *out)
+void tracker_add(struct tracker *tracker, const struct logged *logged, struct call_buffer *out)
 {
-    struct cursor bytes = log_data(record, data_size), *data = &bytes;
+    const struct record *record = &logged->record;
+    struct cursor bytes = logged->data, *data = &bytes;
     uint32_t kind = record->code & RECORD_KIND_MASK;
     bool is_entry = kind == RECORD_ENTER || (kind >= RECORD_TAIL && kind <= RECORD_HOOK_ENTER);
     uint64_t time = kind == RECORD_EXIT_UNTIMED ? 0 : trace_clock_time(tracker->clock, record->clock);
@@ -330,6 +288,8 @@ void tracker_add(struct tracker *tracker, const struct record *record, size_t da
     }
     if (UNLIKELY(tracker->is_between_stacks))
         resume(tracker, record->stack, out);
+    if (cursor_left(data))
+        cursor_take(data, RECORD_VALUES_OFFSET - RECORD_DATA_OFFSET);
     if (is_entry)
         enter(tracker, record, data, out);
     else if (kind == RECORD_HOOK_EXIT)

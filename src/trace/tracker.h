@@ -26,18 +26,36 @@ static inline void log_prefetch(const struct record *record)
     __builtin_prefetch((const void *)((uintptr_t)record + 2048));
 }
 
-static inline struct cursor log_data(const struct record *record, size_t size)
+// What is left to read of a span.
+struct log_run {
+    const struct record *at, *end;
+    size_t notes_end; // where a copy of it ends among the notes; zero until it has one
+};
+
+// A record and its data, taken out of the log.
+struct logged {
+    struct record record; // with a code of just its kind and value
+    struct cursor data;
+};
+
+// Returns the next record, or NULL if this one runs past the end.
+static inline const struct record *log_take(const struct log_run *run, struct logged *out)
 {
-    const uint8_t *start = (const uint8_t *)(record - records_for(size));
-    return (struct cursor){start, start + size};
+    *out = (struct logged){*run->at};
+    uint32_t code = out->record.code;
+    out->record.code &= ~(RECORD_HAS_DATA | RECORD_NEEDS_WORK);
+    if (!(code & RECORD_HAS_DATA))
+        return run->at + 1;
+    struct cursor rest = cursor_over(run->at + 1, (size_t)(run->end - run->at - 1) * RECORD_SIZE);
+    out->data = cursor_take(&rest, cursor_u32(&rest));
+    return rest.failed ? NULL : run->at + records_for(cursor_left(&out->data));
 }
 
-// Takes the ordinary entries and exits that the records start with, and returns the first that it has left.
-const struct record *tracker_add_plain(struct tracker *tracker, const struct record *record, const struct record *end,
-                                       struct call_buffer *out);
+// Takes the ordinary entries and exits that the run starts with. All of one run must go to one buffer.
+void tracker_add_plain(struct tracker *tracker, struct log_run *run, struct call_buffer *out);
 // Whether the record may take up a coroutine, so that other threads must first have been read up to its time.
 bool tracker_may_resume(const struct tracker *tracker, const struct record *record);
-void tracker_add(struct tracker *tracker, const struct record *record, size_t data_size, struct call_buffer *out);
+void tracker_add(struct tracker *tracker, const struct logged *logged, struct call_buffer *out);
 // Makes these the open calls, outermost first. Those that are new begin at `time`.
 void tracker_adopt(struct tracker *tracker, const frame_vector *frames, uint64_t time, struct call_buffer *out);
 // Ends all calls, no earlier than `time`.

@@ -23,7 +23,7 @@
     .size \name, . - \name
 .endm
 
-// Opens a restartable sequence in which %rcx is the cursor, with room for one record. A signal or preemption before
+// Opens a restartable sequence in which %rcx is the cursor, with room for QUICK_RECORDS_LIMIT bytes. A signal or preemption before
 // COMMIT goes to `fail`, so that records are whole and in the order of their times. %rsi is the thread's TLS offset.
 .macro RESERVE name, fail
     .pushsection .data.rel.ro, "aw"
@@ -45,9 +45,9 @@
     jae \fail
 .endm
 
-.macro COMMIT name
+.macro COMMIT name, size=RECORD_SIZE
     mov %fs:THREAD_SLOT(%rsi), %rax
-    add $RECORD_SIZE, %rcx
+    add $\size, %rcx
     mov %rcx, (%rax)
 .Lcommitted_\name:
 .endm
@@ -75,6 +75,38 @@
     mov %rax, RECORD_STACK_OFFSET(%rcx)
 .endm
 
+#define PACKING(field) field - PACKING_BEFORE_BODY
+
+// The values of an entry, for the body at %rdx. Leaves the step in %r11.
+.macro STORE_ARGUMENTS
+    prefetchw 1024(%rcx) // the recorder's processor has the line
+    mov PACKING(PACKING_ARGUMENTS)(%rdx), %rax
+    mov %rax, RECORD_SIZE(%rcx)
+    .set index, 0
+    .irp place, -40(%rsp), -8(%rsp), -32(%rsp), -24(%rsp), %r8, %r9
+    movzbl PACKING(PACKING_OFFSETS + index)(%rdx), %eax
+    mov \place, %r11
+    mov %r11, RECORD_VALUES_OFFSET(%rcx,%rax)
+    .set index, index + 1
+    .endr
+    movzwl PACKING(PACKING_STEP)(%rdx), %r11d
+.endm
+
+// The values of an exit. Leaves its code in %eax.
+.macro STORE_RESULT
+    prefetchw 1024(%rcx)
+    mov (%rsp), %rdx
+    mov PACKING(PACKING_RESULT)(%rdx), %rax
+    mov %rax, RECORD_SIZE(%rcx)
+    movzbl -SITE_PARTS_BEFORE_BODY(%rdx), %eax
+    mov %al, RECORD_VALUES_OFFSET + RESULT_SIZE - 1(%rcx)
+    test $RESULT_VECTOR, %al
+    movq %xmm0, %rax
+    cmovz -16(%rsp), %rax
+    mov %rax, RECORD_VALUES_OFFSET(%rcx)
+    mov PACKING(PACKING_EXIT_CODE)(%rdx), %eax
+.endm
+
 .macro SAVE
     mov %rax, -16(%rsp)
     mov %rcx, -24(%rsp)
@@ -97,7 +129,28 @@
     .cfi_restore_state
 .endm
 
-.macro ENTER name, gated, timed
+// Logs an entry whose code is in %eax, unless it is interrupted.
+.macro LOG_ENTRY name, timed, packs
+    mov %eax, RECORD_CODE_OFFSET(%rcx)
+.if \packs
+    STORE_ARGUMENTS
+.endif
+    STAMP \timed
+.if \packs
+    add %r11, %rcx
+.endif
+    COMMIT \name
+.endm
+
+.macro RESTORE_AT_ENTRY packs
+.if \packs
+    mov -48(%rsp), %r11
+.endif
+    mov -40(%rsp), %rdi
+    RESTORE
+.endm
+
+.macro ENTER name, gated, timed, packs
 FUNCTION \name, 16
     mov %rsi, -8(%rsp)
     mov thread@gottpoff(%rip), %rsi
@@ -105,6 +158,9 @@ FUNCTION \name, 16
     jb .Lskip_\name
     SAVE
     mov %rdi, -40(%rsp)
+.if \packs
+    mov %r11, -48(%rsp)
+.endif
     mov 8(%rsp), %rax
     mov (%rsp), %rdx
     lea (%rax,%rdx), %ecx
@@ -127,9 +183,7 @@ FUNCTION \name, 16
     RESERVE \name, .Lfull_\name
     STORE_STACK
     mov THUNK_REGION_SIZE+THUNK_CODE(%rdi), %eax
-    mov %eax, RECORD_CODE_OFFSET(%rcx)
-    STAMP \timed
-    COMMIT \name
+    LOG_ENTRY \name, \timed, \packs
 .if \gated
     xor %eax, %eax
     decl %fs:THREAD_LEVELS(%rsi)
@@ -137,8 +191,7 @@ FUNCTION \name, 16
     mov %rax, %fs:THREAD_FLOOR(%rsi)
 .endif
     mov %rdi, (%rsp)
-    mov -40(%rsp), %rdi
-    RESTORE
+    RESTORE_AT_ENTRY \packs
     CONTINUE 16
 
 .Lnext_\name:
@@ -149,15 +202,21 @@ FUNCTION \name, 16
     sub %rcx, %rax
     cmp $THUNK_REGION_SIZE, %rax
     jae .Lfull_\name
-    mov -SITE_CODE_BEFORE_BODY(%rdx), %edi
-    add $RECORD_TAIL - RECORD_ENTER, %edi
+.if \packs
+    // That thunk must log all of the result that this function wants.
+    and $-THUNK_SIZE, %eax
+    mov THUNK_REGION_SIZE+THUNK_BODY(%rcx,%rax), %rax
+    movzbl -SITE_PARTS_BEFORE_BODY(%rax), %eax
+    not %eax
+    test %al, -SITE_PARTS_BEFORE_BODY(%rdx)
+    jnz .Lfull_\name
+.endif
     RESERVE tail_\name, .Lfull_\name
     STORE_STACK
-    mov %edi, RECORD_CODE_OFFSET(%rcx)
-    STAMP \timed
-    COMMIT tail_\name
-    mov -40(%rsp), %rdi
-    RESTORE
+    mov -SITE_CODE_BEFORE_BODY(%rdx), %eax
+    add $RECORD_TAIL - RECORD_ENTER, %eax
+    LOG_ENTRY tail_\name, \timed, \packs
+    RESTORE_AT_ENTRY \packs
     CONTINUE 8
 
 .Lskip_\name:
@@ -167,8 +226,7 @@ FUNCTION \name, 16
     ABORT \name, .Lfull_\name
     ABORT tail_\name, .Lfull_\name
 .Lfull_\name:
-    mov -40(%rsp), %rdi
-    RESTORE
+    RESTORE_AT_ENTRY \packs
     jmp hook_enter_full
 END \name
 .endm
@@ -181,7 +239,7 @@ END \name
     .cfi_restore_state
 .endm
 
-.macro EXIT name, gated, timed
+.macro EXIT name, gated, timed, packs
 FUNCTION \name, 16
     mov %rsi, -8(%rsp)
     mov thread@gottpoff(%rip), %rsi
@@ -193,23 +251,31 @@ FUNCTION \name, 16
 .endif
     RESERVE \name, .Lfull_\name
     STORE_STACK
-.if \gated
-    movl $RECORD_EXIT_UNTIMED, RECORD_CODE_OFFSET(%rcx)
-    decl %fs:THREAD_UNTIMED(%rsi)
-    jns .Lstamped_\name
-    movl $0, %fs:THREAD_UNTIMED(%rsi)
-.endif
+.if \packs
+    STORE_RESULT
+    mov %eax, RECORD_CODE_OFFSET(%rcx)
+.else
     movl $RECORD_EXIT, RECORD_CODE_OFFSET(%rcx)
+.endif
+.if \gated
+    decl %fs:THREAD_UNTIMED(%rsi)
+    js 1f
+    orb $RECORD_EXIT_UNTIMED, RECORD_CODE_OFFSET(%rcx)
+    jmp .Lstamped_\name
+1:  movl $0, %fs:THREAD_UNTIMED(%rsi)
+.endif
     STAMP \timed
 .Lstamped_\name:
-    COMMIT \name
+    COMMIT \name, (RECORD_SIZE+\packs*RECORD_SIZE)
     RESTORE
     RETURN
 
     ABORT \name, .Lfull_\name
 .Lfull_\name:
+.if \gated
+    decl %fs:THREAD_LEVELS(%rsi) // the full hook counts it again
+.endif
     RESTORE
-    movq $0, (%rsp) // no body: only the log is left to do
     jmp hook_exit_full
 END \name
 .endm
@@ -246,41 +312,23 @@ END \name
     .cfi_adjust_cfa_offset -27 * 8
 .endm
 
+    .section .data.rel.ro.hooks, "aw"
+    .globl quick_hooks
+    .hidden quick_hooks
+    .balign 8
+quick_hooks:
     .text
-ENTER hook_enter, 0, 1
-EXIT hook_exit, 0, 1
-ENTER hook_enter_gated, 1, 1
-EXIT hook_exit_gated, 1, 1
-ENTER hook_enter_untimed, 0, 0
-EXIT hook_exit_untimed, 0, 0
-ENTER hook_enter_gated_untimed, 1, 0
-EXIT hook_exit_gated_untimed, 1, 0
-
-// Logs rax and xmm0 before the exit. Not for a gated thread.
-FUNCTION hook_exit_result, 16
-    mov %rsi, -8(%rsp)
-    mov thread@gottpoff(%rip), %rsi
-    SAVE
-    RESERVE result, .Lfull_result
-    add $2 * RECORD_SIZE, %rcx
-    cmp %fs:THREAD_LIMIT(%rsi), %rcx
-    jae .Lfull_result
-    movl $RECORD_SIZE << RECORD_KIND_BITS | RECORD_DATA, RECORD_CODE_OFFSET - 2 * RECORD_SIZE(%rcx)
-    mov -16(%rsp), %rax
-    mov %rax, -RECORD_SIZE(%rcx)
-    movq %xmm0, 8 - RECORD_SIZE(%rcx)
-    STORE_STACK
-    movl $RECORD_EXIT, RECORD_CODE_OFFSET(%rcx)
-    STAMP
-    COMMIT result
-    RESTORE
-    RETURN
-
-    ABORT result, .Lfull_result
-.Lfull_result:
-    RESTORE
-    jmp hook_exit_full
-END hook_exit_result
+    .irp gated, 0, 1
+    .irp timed, 0, 1
+    .irp packs, 0, 1
+ENTER hook_enter_\gated\timed\packs, \gated, \timed, \packs
+EXIT hook_exit_\gated\timed\packs, \gated, \timed, \packs
+    .pushsection .data.rel.ro.hooks
+    .quad hook_enter_\gated\timed\packs, hook_exit_\gated\timed\packs
+    .popsection
+    .endr
+    .endr
+    .endr
 
 FUNCTION hook_enter_full, 16
     CALL_WITH_REGISTERS runtime_enter
@@ -322,19 +370,21 @@ FUNCTION hook_append, 8
     mov %rsi, %r8
     mov thread@gottpoff(%rip), %rsi
     RESERVE append, .Lfail_append
-    lea (%rcx,%r8), %rax
+    lea -QUICK_RECORDS_LIMIT(%rcx,%r8), %rax
     cmp %fs:THREAD_LIMIT(%rsi), %rax
     ja .Lfail_append
-    prefetchw 512(%rcx) // the recorder's processor has the line
+    prefetchw 1024(%rcx)
     xor %edx, %edx
 1:  mov (%rdi,%rdx), %rax
     mov %rax, (%rcx,%rdx)
-    add $8, %rdx
+    mov 8(%rdi,%rdx), %rax
+    mov %rax, 8(%rcx,%rdx)
+    add $RECORD_SIZE, %rdx
     cmp %r8, %rdx
     jb 1b
-    lea -RECORD_SIZE(%rcx,%r8), %rcx
     STAMP
-    COMMIT append
+    add %r8, %rcx
+    COMMIT append, 0
     mov $1, %eax
     ret
     ABORT append, .Lfail_append

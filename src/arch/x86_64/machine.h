@@ -43,11 +43,13 @@ struct registers {
 };
 
 // Assembly entry points; hooks.S gives their conventions.
-void hook_enter(void), hook_enter_gated(void), hook_enter_full(void);
-void hook_exit(void), hook_exit_gated(void), hook_exit_result(void), hook_exit_full(void);
-void hook_enter_untimed(void), hook_enter_gated_untimed(void), hook_exit_untimed(void), hook_exit_gated_untimed(void);
-void hook_second_frame(void);
-// Appends records, stamping the last with the clock. Fails if there is no room or the thread was interrupted.
+typedef void hook(void);
+hook hook_enter_full, hook_exit_full, hook_second_frame;
+// By whether they mind the gate, read the clock, and log values.
+extern const struct quick_hooks {
+    hook *enter, *exit;
+} quick_hooks[2][2][2];
+// Appends records, stamping the first with the clock. Fails if there is no room or the thread was interrupted.
 bool hook_append(const void *records, size_t size);
 
 extern const uint8_t thunk_template[THUNK_SIZE];

@@ -20,7 +20,7 @@ void block_write(byte_vector *out, ZSTD_CCtx *packer, const void *bytes, size_t 
 {
     bytes_put_varint(out, size);
     uint8_t *scratch = vector_reserve(out, VARINT_MAX_SIZE + size) + VARINT_MAX_SIZE;
-    size_t packed = size < LEAST_WORTH_PACKING ? size : ZSTD_compress2(packer, scratch, size, bytes, size);
+    size_t packed = !packer || size < LEAST_WORTH_PACKING ? size : ZSTD_compress2(packer, scratch, size, bytes, size);
     if (ZSTD_isError(packed) || packed >= size) {
         bytes_put_sized(out, bytes, size);
         return;

@@ -47,6 +47,7 @@ enum { CHUNK_EVENT_LIMIT = 1 << 18, BLOCK_SIZE_LIMIT = 1 << 28, LONG_DELTA = 255
 uint64_t chunk_checksum(const void *payload, size_t size);
 uint32_t chunk_header_checksum(const struct chunk_header *header);
 
+// With no packer, the bytes stay as they are.
 void block_write(byte_vector *out, ZSTD_CCtx *packer, const void *bytes, size_t size);
 // Fails the cursor if the block is damaged or longer than `limit`.
 void block_read(struct cursor *in, ZSTD_DCtx *unpacker, size_t limit, byte_vector *out);

@@ -2,11 +2,18 @@
 #include "formats/calltrie/writer.h"
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "base/output.h"
 #include "formats/calltrie/layout.h"
 #include "formats/calltrie/records.h"
 
-enum { HELD_EVENT_LIMIT = 4 << 20, EXTRAS_LIMIT = 1 << 20, RECORDS_CHUNK_SIZE = 1 << 20, WRITE_SIZE = 256 << 10 };
+enum { HELD_EVENT_LIMIT = 4 << 20, EXTRAS_LIMIT = 256 << 10, RECORDS_CHUNK_SIZE = 1 << 20, WRITE_SIZE = 256 << 10 };
+
+// Time deltas are noise with a skewed distribution: they skip the search for matches, and keep the entropy coder.
+enum packer { FOR_MOST, FOR_NOISE, FOR_VALUES, PACKER_COUNT };
+static const int packer_levels[PACKER_COUNT] = {[FOR_MOST] = 1, [FOR_NOISE] = -1000, [FOR_VALUES] = -4};
+static const enum packer packer_of_column[COLUMN_COUNT] = {
+    [COLUMN_DELTAS] = FOR_NOISE, [COLUMN_LONG_DELTAS] = FOR_NOISE, [COLUMN_EXTRAS] = FOR_VALUES};
 
 // The events of a task's next chunk.
 struct columns {
@@ -14,6 +21,17 @@ struct columns {
     size_t count, next_extra;
     uint64_t base_time, time;
 };
+
+// How quickly some work has gone lately.
+struct pace {
+    uint64_t bytes, time;
+};
+
+static void pace_add(struct pace *pace, size_t bytes, uint64_t start)
+{
+    pace->bytes += bytes - pace->bytes / 16;
+    pace->time += monotonic_now() - start - pace->time / 16;
+}
 
 struct trace_writer {
     const struct recording *recording;
@@ -24,22 +42,21 @@ struct trace_writer {
     VECTOR(struct columns *) columns; // by task; NULL while it holds nothing
     VECTOR(uint32_t) holding;         // the tasks that have columns
     byte_vector records, chunks;
-    ZSTD_CCtx *packer, *noise_packer;
+    ZSTD_CCtx *packers[PACKER_COUNT];
+    bool is_hurried;
+    struct pace writing, packing;
 };
 
 struct trace_writer *trace_writer_create(int descriptor, const struct recording *recording)
 {
     struct trace_writer *writer = NEW(struct trace_writer);
-    *writer = (struct trace_writer){.recording = recording,
-                                    .descriptor = descriptor,
-                                    .packer = memory_require(ZSTD_createCCtx()),
-                                    .noise_packer = memory_require(ZSTD_createCCtx())};
-    ZSTD_CCtx_setParameter(writer->packer, ZSTD_c_compressionLevel, 1);
-    ZSTD_CCtx_setParameter(writer->packer, ZSTD_c_minMatch, 7);
-    // Time deltas are noise with a skewed distribution: skip the search for matches, and keep the entropy coder.
-    ZSTD_CCtx_setParameter(writer->noise_packer, ZSTD_c_compressionLevel, -1000);
-    ZSTD_CCtx_setParameter(writer->noise_packer, ZSTD_c_minMatch, 7);
-    ZSTD_CCtx_setParameter(writer->noise_packer, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+    *writer = (struct trace_writer){.recording = recording, .descriptor = descriptor};
+    for (size_t i = 0; i < PACKER_COUNT; i++) {
+        writer->packers[i] = memory_require(ZSTD_createCCtx());
+        ZSTD_CCtx_setParameter(writer->packers[i], ZSTD_c_compressionLevel, packer_levels[i]);
+        ZSTD_CCtx_setParameter(writer->packers[i], ZSTD_c_minMatch, 7);
+    }
+    ZSTD_CCtx_setParameter(writer->packers[FOR_NOISE], ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     struct file_header header = {.version = TRACE_VERSION};
     memcpy(header.magic, TRACE_MAGIC, sizeof(header.magic));
     if (descriptor >= 0)
@@ -66,8 +83,8 @@ void trace_writer_destroy(struct trace_writer *writer)
     vector_fini(&writer->holding);
     vector_fini(&writer->records);
     vector_fini(&writer->chunks);
-    ZSTD_freeCCtx(writer->packer);
-    ZSTD_freeCCtx(writer->noise_packer);
+    for (size_t i = 0; i < PACKER_COUNT; i++)
+        ZSTD_freeCCtx(writer->packers[i]);
     free(writer);
 }
 
@@ -76,8 +93,10 @@ static void write_chunks(struct trace_writer *writer)
     if (writer->descriptor < 0)
         return;
     writer->size += writer->chunks.count;
+    uint64_t start = monotonic_now();
     if (!writer->failure && !write_whole(writer->descriptor, writer->chunks.items, writer->chunks.count))
         writer->failure = errno;
+    pace_add(&writer->writing, writer->chunks.count, start);
     writer->chunks.count = 0;
 }
 
@@ -109,7 +128,7 @@ static void write_records(struct trace_writer *writer)
         if (!writer->records.count)
             break;
         size_t start = begin_chunk(writer);
-        block_write(&writer->chunks, writer->packer, writer->records.items, writer->records.count);
+        block_write(&writer->chunks, writer->packers[FOR_MOST], writer->records.items, writer->records.count);
         end_chunk(writer, start, (struct chunk_header){.type = CHUNK_RECORDS});
     }
 }
@@ -120,6 +139,29 @@ void trace_writer_update_task(struct trace_writer *writer, uint32_t task)
         records_write_task(&writer->records, writer->recording, task);
 }
 
+// Only calls with many values come faster than they pack. A file many times as large must save half of the time.
+static bool should_pack(const struct trace_writer *writer, const struct columns *columns)
+{
+    const struct pace *writing = &writer->writing, *packing = &writer->packing;
+    return !writer->is_hurried || columns->bytes[COLUMN_EXTRAS].count < EXTRAS_LIMIT ||
+           (double)packing->time * (double)writing->bytes <= 2 * (double)writing->time * (double)packing->bytes;
+}
+
+static void write_columns(struct trace_writer *writer, struct columns *columns)
+{
+    bool packs = should_pack(writer, columns);
+    uint64_t start = monotonic_now();
+    size_t size = 0;
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        byte_vector *column = &columns->bytes[i];
+        block_write(&writer->chunks, packs ? writer->packers[packer_of_column[i]] : NULL, column->items, column->count);
+        size += column->count;
+        column->count = 0;
+    }
+    if (packs)
+        pace_add(&writer->packing, size, start);
+}
+
 static void write_events(struct trace_writer *writer, uint32_t task)
 {
     struct columns *columns = writer->columns.items[task];
@@ -128,12 +170,7 @@ static void write_events(struct trace_writer *writer, uint32_t task)
     write_records(writer);
     size_t start = begin_chunk(writer);
     bytes_put_varint(&writer->chunks, columns->base_time);
-    for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        byte_vector *column = &columns->bytes[i];
-        bool is_noise = i == COLUMN_DELTAS || i == COLUMN_LONG_DELTAS;
-        block_write(&writer->chunks, is_noise ? writer->noise_packer : writer->packer, column->items, column->count);
-        column->count = 0;
-    }
+    write_columns(writer, columns);
     end_chunk(writer, start, (struct chunk_header){.type = CHUNK_EVENTS, .task = task, .last_time = columns->time});
     writer->held_events -= columns->count;
     columns->count = columns->next_extra = 0;
@@ -148,6 +185,57 @@ static void add_extra(struct columns *columns, size_t index, const struct call_e
     at = put_varint(put_varint(at, (index - columns->next_extra) << CALL_KIND_BITS | call_kind(event->code)), size);
     extras->count = (size_t)(put_short(at, own.at, size) - extras->items);
     columns->next_extra = index + 1;
+}
+
+static inline uint32_t has_extra(const struct call_event *event)
+{
+    return event->note | (call_kind(event->code) & ~(uint32_t)CALL_ENTER);
+}
+
+// As add_extra() for each ordinary event that has notes, as long as they are small and close together. Which events
+// have any is hard to predict, so no branch depends on that. Returns the first event that it has left.
+static size_t add_dense_extras(struct columns *columns, const struct call_event *events, size_t first, size_t count,
+                               const uint8_t *notes)
+{
+    enum { COPY_SIZE = 32, SIZE_LIMIT = 3 * COPY_SIZE, ONE_BYTE = 0x80 };
+    if (events[count - 1].note <= SIZE_LIMIT)
+        return first;
+    // Copies run past a note's end, so they must stay clear of the last.
+    const uint32_t note_limit = events[count - 1].note - SIZE_LIMIT;
+    byte_vector *extras = &columns->bytes[COLUMN_EXTRAS];
+    uint8_t *at = vector_reserve(extras, (count - first) * (2 + SIZE_LIMIT));
+    const struct call_event *event = events + first;
+    uint32_t gap = 0;
+    for (; event < events + count && event->note < note_limit && gap < ONE_BYTE; event++) {
+        uint32_t size, mask = -(uint32_t)(event->note != 0), kind = call_kind(event->code);
+        const uint8_t *own = notes + ((event->note - sizeof(size)) & mask);
+        memcpy(&size, own, sizeof(size));
+        size &= mask;
+        if (UNLIKELY(kind > CALL_ENTER || size > SIZE_LIMIT))
+            break;
+        at[0] = (uint8_t)(gap | kind);
+        at[1] = (uint8_t)size;
+        memcpy(at + 2, own + sizeof(size), COPY_SIZE);
+        if (UNLIKELY(size > COPY_SIZE))
+            memcpy(at + 2 + COPY_SIZE, own + sizeof(size) + COPY_SIZE, SIZE_LIMIT - COPY_SIZE);
+        at += (2 + size) & mask;
+        gap = (gap + (1 << CALL_KIND_BITS)) & ~mask;
+    }
+    extras->count = (size_t)(at - extras->items);
+    columns->next_extra = columns->count + (size_t)(event - events) - (gap >> CALL_KIND_BITS);
+    return (size_t)(event - events);
+}
+
+static void add_extras(struct columns *columns, const struct call_event *events, size_t count, const uint8_t *notes)
+{
+    while (!has_extra(&events[count - 1]))
+        count--;
+    for (size_t i = 0; i < count;) {
+        while (!has_extra(&events[i]))
+            i++;
+        add_extra(columns, columns->count + i, &events[i], notes);
+        i = add_dense_extras(columns, events, i + 1, count, notes);
+    }
 }
 
 // An entry's function plus one, and zero for an exit.
@@ -170,7 +258,7 @@ static void add_events(struct columns *columns, const struct call_event *events,
     uint16_t *lows = (uint16_t *)vector_reserve(&columns->bytes[COLUMN_LOW], count * sizeof(uint16_t));
     uint8_t *deltas = vector_reserve(&columns->bytes[COLUMN_DELTAS], count);
     uint64_t time = columns->time;
-    uint32_t all_numbers = 0;
+    uint32_t all_numbers = 0, all_extras = 0;
     for (size_t i = 0; i < count; i++) {
         struct call_event event = events[i];
         uint64_t delta = event.time - time;
@@ -182,9 +270,10 @@ static void add_events(struct columns *columns, const struct call_event *events,
         deltas[i] = (uint8_t)delta;
         lows[i] = (uint16_t)number_of(event.code);
         all_numbers |= number_of(event.code);
-        if (UNLIKELY(event.note | (call_kind(event.code) & ~(uint32_t)CALL_ENTER)))
-            add_extra(columns, columns->count + i, &events[i], notes);
+        all_extras |= has_extra(&event);
     }
+    if (all_extras)
+        add_extras(columns, events, count, notes);
     if (all_numbers > UINT16_MAX || columns->bytes[COLUMN_HIGH].count)
         add_high_bytes(columns, events, count);
     columns->time = time;
@@ -214,6 +303,11 @@ void trace_writer_add_calls(struct trace_writer *writer, struct call_batch batch
     }
     if (writer->held_events >= HELD_EVENT_LIMIT)
         trace_writer_flush(writer);
+}
+
+void trace_writer_hurry(struct trace_writer *writer, bool is_hurried)
+{
+    writer->is_hurried = is_hurried;
 }
 
 void trace_writer_flush(struct trace_writer *writer)
