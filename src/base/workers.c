@@ -6,10 +6,10 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
-
-// Reading a file gains nothing from more.
-enum { USUAL_LIMIT = 8 };
+#include <stdint.h>
+#include <sys/sysinfo.h>
 
 struct worker {
     pthread_t thread;
@@ -23,8 +23,7 @@ size_t workers_count(size_t wanted)
     cpu_set_t allowed;
     if (wanted)
         return wanted;
-    return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? (size_t)MIN(CPU_COUNT(&allowed), USUAL_LIMIT)
-                                                                : USUAL_LIMIT;
+    return (size_t)(sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : get_nprocs());
 }
 
 static void *run_worker(void *context)
@@ -46,6 +45,103 @@ void workers_run(void *parts, size_t part_size, size_t count, void (*work)(void 
             pthread_join(workers[i].thread, NULL);
         else
             run_worker(&workers[i]);
+}
+
+// ---- The relay ----
+
+// Items are numbered as they are begun. No more than one for each worker is under way.
+struct relay {
+    char *workers;
+    size_t worker_size, count;
+    const struct relay_stage *stages;
+    size_t stage_count;
+    atomic_size_t workers_begun, items_begun;
+    atomic_size_t last_item;
+    atomic_size_t *turns; // by stage: the item whose turn it is
+    atomic_size_t sleepers;
+    pthread_mutex_t lock;
+    pthread_cond_t *alarms; // by item, modulo the count
+};
+
+static bool must_wait(struct relay *relay, size_t stage, size_t item)
+{
+    return relay->turns[stage] != item && item <= relay->last_item;
+}
+
+static void wait_for_turn(struct relay *relay, size_t stage, size_t item)
+{
+    // Most waits are over sooner than a thread that has gone to sleep could be woken.
+    enum { PATIENCE = 1000 };
+    for (int i = 0; i < PATIENCE; i++) {
+        if (!must_wait(relay, stage, item))
+            return;
+        sched_yield();
+    }
+    pthread_mutex_lock(&relay->lock);
+    relay->sleepers++;
+    while (must_wait(relay, stage, item))
+        pthread_cond_wait(&relay->alarms[item % relay->count], &relay->lock);
+    relay->sleepers--;
+    pthread_mutex_unlock(&relay->lock);
+}
+
+static void pass_turn(struct relay *relay, size_t stage, size_t item)
+{
+    relay->turns[stage] = item + 1;
+    if (!relay->sleepers)
+        return;
+    pthread_mutex_lock(&relay->lock);
+    pthread_cond_broadcast(&relay->alarms[(item + 1) % relay->count]);
+    pthread_mutex_unlock(&relay->lock);
+}
+
+static void end_with(struct relay *relay, size_t item)
+{
+    pthread_mutex_lock(&relay->lock);
+    relay->last_item = MIN(relay->last_item, item);
+    for (size_t i = 0; i < relay->count; i++)
+        pthread_cond_broadcast(&relay->alarms[i]);
+    pthread_mutex_unlock(&relay->lock);
+}
+
+// Whether there may be more items.
+static bool carry(struct relay *relay, void *worker, size_t item)
+{
+    for (size_t i = 0; i < relay->stage_count; i++) {
+        const struct relay_stage *stage = &relay->stages[i];
+        if (stage->is_in_turn)
+            wait_for_turn(relay, i, item);
+        if (item > relay->last_item)
+            return false;
+        if (!stage->run(worker)) {
+            end_with(relay, item);
+            return false;
+        }
+        if (stage->is_in_turn)
+            pass_turn(relay, i, item);
+    }
+    return true;
+}
+
+static void carry_items(void *context)
+{
+    struct relay *relay = context;
+    void *worker = relay->workers + relay->workers_begun++ * relay->worker_size;
+    while (carry(relay, worker, relay->items_begun++))
+        continue;
+}
+
+void workers_relay(void *workers, size_t worker_size, size_t count, const struct relay_stage *stages,
+                   size_t stage_count)
+{
+    SCOPED(memory) atomic_size_t *turns = NEW_ARRAY(atomic_size_t, stage_count);
+    SCOPED(memory) pthread_cond_t *alarms = NEW_ARRAY(pthread_cond_t, count);
+    for (size_t i = 0; i < count; i++)
+        alarms[i] = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    struct relay relay = {workers,         worker_size,           count,          stages,
+                          stage_count,     .last_item = SIZE_MAX, .turns = turns, .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .alarms = alarms};
+    workers_run(&relay, 0, count, carry_items);
 }
 
 bool workers_start_aside(pthread_t *thread, void *(*run)(void *context), void *context)

@@ -12,8 +12,6 @@ struct call_tree_builder {
     struct call_tree *tree;
     struct catalog *catalog;
     const struct task *tasks;
-    struct interner names;
-    VECTOR(function_id) first_of_name;
     VECTOR(struct frame) stack;    // the first frame stands for the task
     VECTOR(uint64_t) callee_times; // by frame; only for visits
     bool was_entry;                // the last event
@@ -28,19 +26,28 @@ static node_id child_of(struct call_tree *tree, node_id parent, uint32_t key)
     return child;
 }
 
-static node_id add_edge(struct call_tree_builder *walk, node_id parent, function_id function)
+static function_id key_of(struct call_tree *tree, struct catalog *catalog, function_id function)
 {
-    function_id key = function;
-    if (walk->tree->options.merges_names) {
-        uint32_t name = interner_add(&walk->names, catalog_name(walk->catalog, function));
-        if (name == walk->first_of_name.count)
-            vector_push(&walk->first_of_name, function);
-        key = walk->first_of_name.items[name];
+    if (!tree->options.merges_names)
+        return function;
+    vector_extend(&tree->keys, function + 1UL);
+    if (!tree->keys.items[function]) {
+        uint32_t name = interner_add(&tree->names, catalog_name(catalog, function));
+        if (name == tree->first_of_name.count)
+            vector_push(&tree->first_of_name, function);
+        tree->keys.items[function] = tree->first_of_name.items[name] + 1;
     }
-    node_id child = child_of(walk->tree, parent, key);
-    // A second edge to the same node, so that names are compared once for each path.
-    *map_put(&walk->tree->trie.children, trie_edge(parent, function)) = child;
-    return child;
+    return call_tree_key(tree, function);
+}
+
+static __attribute__((noinline)) node_id add_edge(struct call_tree_builder *walk, node_id parent, function_id function)
+{
+    return child_of(walk->tree, parent, key_of(walk->tree, walk->catalog, function));
+}
+
+static bool has_groups(const struct call_tree *tree)
+{
+    return tree->options.by_task || tree->options.by_tid;
 }
 
 static bool is_whole(const struct frame *frame, uint32_t exit_kind)
@@ -100,16 +107,18 @@ static inline __attribute__((always_inline)) void walk_batch(struct call_tree_bu
     struct frame *top = vector_reserve(&walk->stack, batch.count) - 1;
     if (visits)
         vector_extend(&walk->callee_times, walk->stack.capacity);
-    if (tree->options.by_task || tree->options.by_tid)
+    if (has_groups(tree))
         walk->stack.items->node =
             child_of(tree, TRIE_ROOT, tree->options.by_tid ? (uint32_t)walk->tasks[batch.task].tid : batch.task);
+    struct trie trie = tree->trie;
     struct call_figures *figures = tree->figures.items;
     bool was_entry = walk->was_entry;
     for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
         if (call_is_entry(event->code)) {
-            node_id node = trie_find(&tree->trie, top->node, call_function(event->code));
+            node_id node = trie_find(&trie, top->node, call_function(event->code));
             if (UNLIKELY(!node)) {
                 node = add_edge(walk, top->node, call_function(event->code));
+                trie = tree->trie;
                 figures = tree->figures.items;
             }
             *++top = (struct frame){event->time, node, call_kind(event->code)};
@@ -160,8 +169,6 @@ void call_tree_builder_destroy(struct call_tree_builder *walk)
 {
     if (!walk)
         return;
-    interner_fini(&walk->names);
-    vector_fini(&walk->first_of_name);
     vector_fini(&walk->stack);
     vector_fini(&walk->callee_times);
     free(walk);
@@ -182,8 +189,7 @@ void call_tree_builder_settle(struct call_tree_builder *walk, uint64_t time)
 
 struct error *call_tree_visit(struct call_tree *tree, struct query *query, tree_call_visitor *visit, void *context)
 {
-    if (visit)
-        TRY(recording_need_calls(query->recording, "this view"));
+    TRY(recording_need_calls(query->recording, "this view"));
     SCOPED(call_tree_builder) struct call_tree_builder *walk = call_tree_builder_create(tree, query);
     walk->visit = visit;
     walk->context = context;
@@ -197,27 +203,125 @@ void call_tree_init_empty(struct call_tree *tree)
     vector_extend(&tree->figures, 1);
 }
 
-struct error *call_tree_init(struct call_tree *tree, struct query *query, const struct call_tree_options *options)
-{
-    call_tree_init_empty(tree);
-    tree->options = *options;
-    return call_tree_visit(tree, query, NULL, NULL);
-}
-
 void call_tree_fini(struct call_tree *tree)
 {
     trie_fini(&tree->trie);
     vector_fini(&tree->figures);
+    vector_fini(&tree->keys);
+    interner_fini(&tree->names);
+    vector_fini(&tree->first_of_name);
+}
+
+static void add_figures(struct call_figures *figures, const struct call_figures *more)
+{
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        figures->sums[i] = call_sum_add(figures->sums[i], more->sums[i]);
 }
 
 node_id call_tree_add(struct call_tree *tree, node_id parent, const struct call_tree *other, node_id from)
 {
     node_id node = child_of(tree, parent, trie_node(&other->trie, from)->key);
-    struct call_sum *sums = tree->figures.items[node].sums;
-    for (size_t i = 0; i < CLASS_COUNT; i++)
-        sums[i] = call_sum_add(sums[i], other->figures.items[from].sums[i]);
+    add_figures(&tree->figures.items[node], &other->figures.items[from]);
     return node;
 }
+
+// ---- With several threads ----
+
+struct growth {
+    struct call_tree *tree;
+    struct query *query;
+};
+
+// It folds its slices into a tree of its own. The whole gains its new paths after each slice, so that they come in the
+// order in which they were first called.
+struct folder {
+    struct call_tree *whole, own;
+    struct call_tree_builder *walk;
+    node_vector twins; // in the whole, by its own nodes
+};
+
+static void begin_own(struct folder *folder)
+{
+    call_tree_init_empty(&folder->own);
+    folder->own.options = folder->whole->options;
+    folder->own.options.merges_names = false;
+    folder->twins.count = 0;
+    vector_push(&folder->twins, TRIE_ROOT);
+}
+
+static void *begin_folder(void *context)
+{
+    const struct growth *growth = context;
+    struct folder *folder = NEW(struct folder);
+    folder->whole = growth->tree;
+    folder->walk = call_tree_builder_create(&folder->own, growth->query);
+    begin_own(folder);
+    return folder;
+}
+
+// Starts afresh with just the open calls.
+static void renew(struct folder *folder)
+{
+    SCOPED(call_tree) struct call_tree old = folder->own;
+    begin_own(folder);
+    node_id node = TRIE_ROOT;
+    vector_each (frame, &folder->walk->stack)
+        if (frame->node)
+            node = frame->node = child_of(&folder->own, node, trie_node(&old.trie, frame->node)->key);
+}
+
+static void fold(void *context, const struct call_slice *slice)
+{
+    struct call_tree_builder *walk = ((struct folder *)context)->walk;
+    walk->stack.count = slice->kept + 1;
+    consume(walk, slice->opened);
+    walk->was_entry = slice->follows_entry;
+    consume(walk, slice->batch);
+}
+
+static void give_figures(const struct folder *folder)
+{
+    for (node_id id = 1; id < folder->twins.count; id++)
+        add_figures(&folder->whole->figures.items[folder->twins.items[id]], &folder->own.figures.items[id]);
+}
+
+static void gather(void *context)
+{
+    // Past this, a folder hands over all that it has, or each would hold a large tree again.
+    enum { OWN_LIMIT = 1 << 16 };
+    struct folder *folder = context;
+    struct call_tree *whole = folder->whole;
+    for (node_id id = (node_id)folder->twins.count; id < folder->own.trie.nodes.count; id++) {
+        const struct trie_node *node = trie_node(&folder->own.trie, id);
+        uint32_t key = !node->parent && has_groups(whole) ? node->key : key_of(whole, folder->walk->catalog, node->key);
+        vector_push(&folder->twins, trie_child(&whole->trie, folder->twins.items[node->parent], key));
+    }
+    vector_extend(&whole->figures, whole->trie.nodes.count);
+    if (folder->twins.count > OWN_LIMIT + 2 * folder->walk->stack.count) {
+        give_figures(folder);
+        renew(folder);
+    }
+}
+
+static void end_folder(void *context)
+{
+    struct folder *folder = context;
+    give_figures(folder);
+    call_tree_fini(&folder->own);
+    call_tree_builder_destroy(folder->walk);
+    vector_fini(&folder->twins);
+    free(folder);
+}
+
+struct error *call_tree_init(struct call_tree *tree, struct query *query, const struct call_tree_options *options)
+{
+    static const struct folding folding = {begin_folder, fold, gather, end_folder};
+    call_tree_init_empty(tree);
+    tree->options = *options;
+    return query_fold(query, &folding, &(struct growth){tree, query});
+}
+
+// ---- Figures ----
 
 struct call_sum call_tree_total(const struct call_tree *tree, node_id node)
 {

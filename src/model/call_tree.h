@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/figures.h"
-#include "model/query.h"
+#include "model/slices.h"
 #include "model/trie.h"
 
 struct call_tree_options {
@@ -15,6 +15,10 @@ struct call_tree {
     struct trie trie;
     VECTOR(struct call_figures) figures; // by node
     struct call_tree_options options;
+    // Where it merges names.
+    VECTOR(function_id) keys; // by function, plus one; zero until it has been met
+    struct interner names;
+    VECTOR(function_id) first_of_name;
 };
 
 // Release the tree even on failure.
@@ -22,6 +26,12 @@ MUST_CHECK struct error *call_tree_init(struct call_tree *tree, struct query *qu
                                         const struct call_tree_options *options);
 void call_tree_fini(struct call_tree *tree);
 SCOPE_FINISHES(call_tree)
+
+// The key of a function that it has met.
+static inline function_id call_tree_key(const struct call_tree *tree, function_id function)
+{
+    return tree->options.merges_names ? tree->keys.items[function] - 1 : function;
+}
 
 // Of all the calls that end a node's path.
 struct call_sum call_tree_total(const struct call_tree *tree, node_id node);

@@ -9,6 +9,19 @@ void call_buffer_add(struct call_buffer *buffer, struct call_event event, const 
     vector_push(&buffer->events, event);
 }
 
+void call_buffer_append(struct call_buffer *buffer, struct call_batch batch)
+{
+    struct call_event *copies = vector_reserve(&buffer->events, batch.count);
+    vector_append(&buffer->events, batch.events, batch.count);
+    uint32_t last = 0, shift = (uint32_t)buffer->notes.count;
+    for (size_t i = 0; batch.notes && i < batch.count; i++) {
+        last = MAX(last, copies[i].note);
+        copies[i].note += copies[i].note ? shift : 0;
+    }
+    if (last)
+        vector_append(&buffer->notes, batch.notes, (size_t)(notes_of(batch.notes, last).end - batch.notes));
+}
+
 void call_buffer_fini(struct call_buffer *buffer)
 {
     vector_fini(&buffer->events);

@@ -59,6 +59,8 @@ struct call_batch {
     uint32_t task;
 };
 
+typedef void call_consumer(void *context, struct call_batch batch);
+
 struct call_source {
     // A batch of no events means the end.
     struct error *(*read)(struct call_source *source, struct call_batch *out);
@@ -66,6 +68,22 @@ struct call_source {
     // Both are NULL unless it can go back to a mark that it gave between two batches, with `depth` calls open.
     uint64_t (*tell)(struct call_source *source);
     struct error *(*seek)(struct call_source *source, uint64_t mark, uint32_t depth);
+    const struct call_slicing *slicing; // NULL unless it can also be read that way
+    bool may_skip_values;               // its user sets this if it has no use for NOTE_VALUES
+};
+
+// Reads a source in slices, several at once, in place of read(). A slice is decoded by a part, which does not know
+// what came before it, and is then joined to that. Parts serve any source of the recording, again and again.
+struct call_slicing {
+    struct call_source *(*create_part)(struct call_source *source);
+    // In turn. Gives the part the next slice, and returns whether there is more.
+    bool (*cut)(struct call_source *source, struct call_source *part);
+    // At any time. The batch is the part's until its next cut. An error waits for the join.
+    struct call_batch (*decode)(struct call_source *part);
+    // In turn, but perhaps during a cut. If the batch does not stand as it was decoded, this replaces it and sets
+    // `*is_replaced`; with an error, the events that came before it. After the last slice no call is open.
+    struct error *(*join)(struct call_source *source, struct call_source *part, struct call_batch *batch,
+                          bool *is_replaced);
 };
 
 static inline void call_source_destroy(struct call_source *source)
@@ -93,6 +111,7 @@ static inline struct call_batch call_buffer_batch(const struct call_buffer *buff
 
 // `notes` are those that `event` refers to.
 void call_buffer_add(struct call_buffer *buffer, struct call_event event, const uint8_t *notes);
+void call_buffer_append(struct call_buffer *buffer, struct call_batch batch);
 void call_buffer_fini(struct call_buffer *buffer);
 SCOPE_FINISHES(call_buffer)
 

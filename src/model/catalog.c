@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <pthread.h>
+
 const char *omission_text(enum omission omission)
 {
     static const char *const texts[OMISSION_COUNT] = {
@@ -64,14 +66,22 @@ void catalog_fini(struct catalog *catalog)
     interner_fini(&catalog->shared);
 }
 
+static const char *make_name(struct catalog *catalog, struct function *function)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    SCOPED(memory) char *readable = demangle(function->symbol, catalog->demangling);
+    SCOPED(memory) char *name = text_printable(readable ? readable : function->symbol);
+    pthread_mutex_lock(&lock);
+    if (!function->name)
+        __atomic_store_n(&function->name, string_pool_take(&catalog->pool, MOVE(name)), __ATOMIC_RELEASE);
+    pthread_mutex_unlock(&lock);
+    return function->name;
+}
+
 const char *catalog_name(struct catalog *catalog, function_id id)
 {
-    struct function *function = catalog_function(catalog, id);
-    if (!function->name) {
-        SCOPED(memory) char *readable = demangle(function->symbol, catalog->demangling);
-        function->name = string_pool_take(&catalog->pool, text_printable(readable ? readable : function->symbol));
-    }
-    return function->name;
+    const char *name = __atomic_load_n(&catalog_function(catalog, id)->name, __ATOMIC_ACQUIRE);
+    return name ? name : make_name(catalog, catalog_function(catalog, id));
 }
 
 const char *catalog_module_name(const struct catalog *catalog, function_id id)

@@ -83,7 +83,7 @@ static inline int32_t catalog_number(const struct catalog *catalog, function_id 
     return catalog_function(catalog, id)->has_number ? catalog_function(catalog, id)->number : (int32_t)id + 1;
 }
 
-// Demangled, and safe to print. It lives as long as the catalog.
+// Demangled, and safe to print. It lives as long as the catalog. Several threads may ask at once.
 const char *catalog_name(struct catalog *catalog, function_id id);
 // The file name of the module whose code it is. Not yet safe to print.
 const char *catalog_module_name(const struct catalog *catalog, function_id id);

@@ -61,30 +61,66 @@ static const struct call_event *step_quickly(struct walk *walk, const struct cal
     return event;
 }
 
-static void consume_events(void *context, struct call_batch batch)
+static void find_calls(struct walk *walk, struct call_batch batch)
 {
-    struct walk *walk = context;
     walk->calls.count = 0;
     for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
         if (!walk->recursions && (event = step_quickly(walk, event, end)) == end)
             break;
         step_slowly(walk, event, batch.notes);
     }
+}
+
+static void *begin_walk(void *pattern)
+{
+    struct walk *walk = NEW(struct walk);
+    *walk = *(const struct walk *)pattern;
+    vector_extend(&walk->stack, 1);
+    return walk;
+}
+
+static void fold(void *context, const struct call_slice *slice)
+{
+    struct walk *walk = context;
+    walk->stack.count = slice->kept + 1;
+    find_calls(walk, slice->opened);
+    find_calls(walk, slice->batch);
+}
+
+static void give_calls(void *context)
+{
+    struct walk *walk = context;
     walk->consume(walk->context, walk->calls.items, walk->calls.count);
+}
+
+static void end_walk(void *context)
+{
+    struct walk *walk = context;
+    vector_fini(&walk->stack);
+    vector_fini(&walk->calls);
+    free(walk);
+}
+
+static void consume_events(void *walk, struct call_batch batch)
+{
+    find_calls(walk, batch);
+    give_calls(walk);
 }
 
 struct error *latency_each_call(struct query *query, bool only_recursive, whole_call_consumer *consume, void *context)
 {
+    static const struct folding folding = {begin_walk, fold, give_calls, end_walk};
     TRY(recording_need_calls(query->recording, only_recursive ? "--recursive-calls-only" : "this view"));
-    size_t function_count = query->recording->catalog.functions.count;
-    struct walk walk = {.recursions = only_recursive ? NEW_ARRAY(struct recursion, function_count) : NULL,
-                        .consume = consume,
-                        .context = context};
-    vector_extend(&walk.stack, 1);
-    struct error *error = query_by_task(query, consume_events, &walk);
-    vector_fini(&walk.stack);
-    vector_fini(&walk.calls);
-    free(walk.recursions);
+    struct walk pattern = {.consume = consume, .context = context};
+    if (!only_recursive)
+        return query_fold(query, &folding, &pattern);
+    // The open calls do not tell whether a function has recursed since it was entered, so this goes in order.
+    SCOPED(memory)
+    struct recursion *recursions = pattern.recursions =
+        NEW_ARRAY(struct recursion, query->recording->catalog.functions.count);
+    struct walk *walk = begin_walk(&pattern);
+    struct error *error = query_by_task(query, consume_events, walk);
+    end_walk(walk);
     return error;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "model/quantiles.h"
-#include "model/query.h"
+#include "model/slices.h"
 #include "model/summed.h"
 
 struct whole_call {

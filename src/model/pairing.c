@@ -11,6 +11,7 @@ void pairing_init(struct pairing *pairing)
 void pairing_fini(struct pairing *pairing)
 {
     vector_fini(&pairing->stack);
+    vector_fini(&pairing->trusted);
     call_buffer_fini(&pairing->out);
 }
 
@@ -37,22 +38,58 @@ size_t pairing_find(const struct pairing *pairing, function_id function)
     return depth;
 }
 
+void pairing_begin_slice(struct pairing *part, uint64_t time)
+{
+    part->is_of_slice = true;
+    part->time = time;
+    part->stack.count = 1;
+    part->trusted.count = 0;
+    call_buffer_clear(&part->out);
+}
+
+struct call_event *pairing_leave_on_trust(struct pairing *part, function_id function)
+{
+    pairing_unwind(part, 0, CALL_INFERRED);
+    vector_push(&part->trusted, function);
+    return vector_push(&part->out.events, (struct call_event){part->time, CALL_EXIT, 0});
+}
+
+bool pairing_join(struct pairing *pairing, const struct pairing *part)
+{
+    size_t depth = pairing_depth(pairing);
+    vector_each (function, &part->trusted)
+        if (pairing->stack.items[depth--] != *function) // which the first on the stack never is
+            return false;
+    pairing->stack.count = depth + 1;
+    vector_append(&pairing->stack, part->stack.items + 1, pairing_depth(part));
+    pairing->time = MAX(pairing->time, part->time);
+    return true;
+}
+
+void pairing_swap_events(struct pairing *a, struct pairing *b)
+{
+    struct call_buffer out = a->out;
+    a->out = b->out;
+    b->out = out;
+}
+
+struct error *pairing_needs_past(void)
+{
+    return error_new("the slice must be read in turn");
+}
+
 void pairing_faults_fini(struct pairing_faults *faults)
 {
     vector_fini(&faults->reported);
 }
 
-// Not catalog_name(), which changes the catalog: a source may run on a thread of its own.
-static void put_name(byte_vector *text, const struct catalog *catalog, function_id function)
+static void put_name(byte_vector *text, struct catalog *catalog, function_id function)
 {
-    const char *symbol = function == PAIRING_UNSEEN ? "?" : catalog_function(catalog, function)->symbol;
-    SCOPED(memory) char *readable = demangle(symbol, catalog->demangling);
-    const char *name = readable ? readable : symbol;
+    const char *name = function == PAIRING_UNSEEN ? "?" : catalog_name(catalog, function);
     vector_append(text, name, strlen(name));
 }
 
-static char *describe(const struct pairing *pairing, const struct recording *recording,
-                      const struct pairing_fault *fault)
+static char *describe(const struct pairing *pairing, struct recording *recording, const struct pairing_fault *fault)
 {
     SCOPED(vector) byte_vector name = {0}, stack = {0};
     put_name(&name, &recording->catalog, fault->function);
@@ -73,6 +110,8 @@ static char *describe(const struct pairing *pairing, const struct recording *rec
 struct error *pairing_report(struct pairing *pairing, struct pairing_faults *faults, const struct pairing_fault *fault)
 {
     struct recording *recording = faults->recording;
+    if (pairing->is_of_slice)
+        return pairing_needs_past();
     if (!faults->keeps_going) {
         SCOPED(memory) char *text = describe(pairing, recording, fault);
         return error_new("%s: %s; -k goes on past such records", recording->path, text);

@@ -15,6 +15,9 @@ struct pairing {
     uint64_t time;             // of the last event
     uint64_t fault_count;
     struct call_buffer out;
+    // That of a slice does not know which calls are open where it begins. It takes exits of those on trust.
+    bool is_of_slice;
+    VECTOR(function_id) trusted; // the functions of those exits
 };
 
 void pairing_init(struct pairing *pairing);
@@ -44,6 +47,21 @@ void pairing_unwind(struct pairing *pairing, size_t depth, enum call_kind kind);
 void pairing_skip_to(struct pairing *pairing, size_t depth);
 // How many calls are open up to and including the innermost of `function`; zero if it has none.
 size_t pairing_find(const struct pairing *pairing, function_id function);
+
+// ---- Slices ----
+
+// Empties it for a slice whose events are no earlier than `time`.
+void pairing_begin_slice(struct pairing *part, uint64_t time);
+// Ends all of the slice's own calls, and then one that began before it.
+struct call_event *pairing_leave_on_trust(struct pairing *part, function_id function);
+// Carries the pairing on past the slice. False, and nothing done, if its trust was misplaced.
+bool pairing_join(struct pairing *pairing, const struct pairing *part);
+// Exchanges the buffers in which they make their events.
+void pairing_swap_events(struct pairing *a, struct pairing *b);
+// What a slice's decoder gives up with, at a record that it cannot judge without what came before.
+struct error *pairing_needs_past(void);
+
+// ---- Faults ----
 
 // What all of a recording's pairings share. Set the first two, and leave the rest zero. One thread at a time.
 struct pairing_faults {

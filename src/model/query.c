@@ -3,7 +3,6 @@
 #include "base/progress.h"
 #include "base/workers.h"
 #include "model/filter.h"
-#include "model/read_ahead.h"
 #include "model/sample_calls.h"
 #include "model/ticks.h"
 
@@ -15,19 +14,14 @@ struct filtered_source {
     struct filter filter;
 };
 
-static struct error *consume_all(struct call_source *source, call_consumer *consume, void *context)
+static struct error *observe(struct schedule *schedule, struct call_source *source)
 {
     for (struct call_batch batch;;) {
         TRY(source->read(source, &batch));
         if (!batch.count)
             return NULL;
-        consume(context, batch);
+        schedule_observe(schedule, batch);
     }
-}
-
-static void observe(void *schedule, struct call_batch batch)
-{
-    schedule_observe(schedule, batch);
 }
 
 static struct error *make_schedule(struct query *query)
@@ -38,7 +32,7 @@ static struct error *make_schedule(struct query *query)
     for (uint32_t task = 0; (query->rules->actions & ACTIONS_THAT_SWITCH) && task < recording->tasks.count; task++) {
         SCOPED(call_source) struct call_source *source = NULL;
         TRY(recording->reader->open_calls(recording, task, &source));
-        TRY(consume_all(source, observe, query->schedule));
+        TRY(observe(query->schedule, source));
     }
     schedule_settle(query->schedule, UINT64_MAX);
     return NULL;
@@ -90,9 +84,8 @@ static struct error *check_summary(struct recording *recording, const struct rul
         TRY(recording_need_calls(recording, "a filter by duration"));
     if (schedule_is_needed(rules))
         TRY(recording_need_calls(recording, "a span of time"));
-    vector_each (trigger, &rules->triggers)
-        if (trigger->condition.argument || trigger->rule.weight_argument)
-            TRY(recording_need_calls(recording, "a filter by argument"));
+    if (rules_read_arguments(rules))
+        TRY(recording_need_calls(recording, "a filter by argument"));
     if (rules->actions & (ACTION_CALLER | ACTION_THROUGH))
         recording_warn(recording, "in a summary, a caller shows all its calls on the path, not only those that led to "
                                   "the function; give the filter to 'record' for those");
@@ -146,10 +139,14 @@ uint64_t query_frequency(const struct query *query)
     return query->unit == UNIT_NANOSECONDS ? NANOSECONDS_A_SECOND : query->recording->frequency;
 }
 
+bool query_changes_calls(const struct query *query)
+{
+    return rules_prune(query->rules) || query->rules->switch_span || query->schedule || query->rules->actions;
+}
+
 bool query_is_filtered(const struct query *query)
 {
-    return rules_prune(query->rules) || query->rules->switch_span || query->schedule || query->rules->actions ||
-           query->rules->tids.count;
+    return query_changes_calls(query) || query->rules->tids.count;
 }
 
 struct error *query_choose_functions(const struct query *query, const char *what, const char *text, bool **out)
@@ -174,6 +171,11 @@ bool query_has_task(const struct query *query, uint32_t task)
     return rules_keep_task(query->rules, query->recording->tasks.items[task].tid);
 }
 
+void query_init_filter(const struct query *query, struct filter *filter)
+{
+    filter_init(filter, query->rules, query->schedule, query->rules->actions & ACTION_WEIGHT);
+}
+
 static struct error *read_filtered(struct call_source *source, struct call_batch *out)
 {
     struct filtered_source *self = (struct filtered_source *)source;
@@ -183,9 +185,8 @@ static struct error *read_filtered(struct call_source *source, struct call_batch
             return NULL;
         progress_add(out->count);
         if (out->task != self->task) {
-            struct rules *rules = self->query->rules;
             filter_fini(&self->filter);
-            filter_init(&self->filter, rules, self->query->schedule, rules->actions & ACTION_WEIGHT);
+            query_init_filter(self->query, &self->filter);
             self->task = out->task;
         }
         *out = filter_batch(&self->filter, *out);
@@ -250,24 +251,18 @@ static void destroy_chain(struct call_source *source)
     free(source);
 }
 
-static bool is_worth_a_thread(const struct query *query)
-{
-    enum { LEAST_SIZE = 1 << 20 };
-    uint64_t size = 0;
-    for (uint32_t task = 0; task < query->recording->tasks.count; task++)
-        size += query_has_task(query, task) ? query->recording->tasks.items[task].data_size : 0;
-    return size >= LEAST_SIZE && workers_count(query->recording->jobs) > 1;
-}
-
 struct call_source *query_open_in_turn(struct query *query)
 {
     struct chain *chain = NEW(struct chain);
     *chain = (struct chain){{read_chain, destroy_chain}, query};
-    return add_filter(query, is_worth_a_thread(query) ? read_ahead_create(&chain->source) : &chain->source);
+    return add_filter(query, &chain->source);
 }
 
-struct error *query_by_task(struct query *query, call_consumer *consume, void *context)
+size_t query_worker_count(const struct query *query)
 {
-    SCOPED(call_source) struct call_source *source = query_open_in_turn(query);
-    return consume_all(source, consume, context);
+    enum { LEAST_SHARE = 256 << 10 };
+    uint64_t size = 0;
+    for (uint32_t task = 0; task < query->recording->tasks.count; task++)
+        size += query_has_task(query, task) ? query->recording->tasks.items[task].data_size : 0;
+    return MIN(workers_count(query->recording->jobs), size / LEAST_SHARE + 1);
 }

@@ -22,6 +22,8 @@ SCOPE_DESTROYS(query)
 uint64_t query_frequency(const struct query *query);
 // Whether what comes out may differ from what was recorded.
 bool query_is_filtered(const struct query *query);
+// The same, but for the choice of tasks.
+bool query_changes_calls(const struct query *query);
 // Makes an array that says of each function whether it matches. It is an error if none does, which names `what`.
 MUST_CHECK struct error *query_choose_functions(const struct query *query, const char *what, const char *text,
                                                 bool **out);
@@ -29,9 +31,12 @@ MUST_CHECK struct error *query_choose_functions(const struct query *query, const
 bool query_has_task(const struct query *query, uint32_t task);
 MUST_CHECK struct error *query_open_task(struct query *query, uint32_t task, struct call_source **out);
 
-// All of one task, then all of the next: the quickest way through. No other source may be used while it is open.
+// All of one task, then all of the next, on the caller's thread. slices.h has the quicker ways.
 struct call_source *query_open_in_turn(struct query *query);
 
-typedef void call_consumer(void *context, struct call_batch batch);
-// Reads that to its end.
-MUST_CHECK struct error *query_by_task(struct query *query, call_consumer *consume, void *context);
+struct filter;
+
+// For one task.
+void query_init_filter(const struct query *query, struct filter *filter);
+// How many threads are worth starting to read it.
+size_t query_worker_count(const struct query *query);

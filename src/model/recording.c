@@ -62,11 +62,12 @@ void recording_count_nanoseconds(struct recording *recording)
     }
 }
 
-void recording_scale_times(const struct recording *recording, struct call_buffer *buffer)
+void recording_scale_times(const struct recording *recording, struct call_buffer *buffer, size_t first)
 {
     if (recording->unit != UNIT_NANOSECONDS || recording->frequency == NANOSECONDS_A_SECOND)
         return;
     struct tick_length length = tick_length_at(recording->frequency);
-    vector_each (event, &buffer->events)
-        event->time = ticks_to_nanoseconds(event->time, length);
+    struct call_event *events = buffer->events.items;
+    for (size_t i = first, count = buffer->events.count; i < count; i++)
+        events[i].time = ticks_to_nanoseconds(events[i].time, length);
 }

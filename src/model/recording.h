@@ -28,8 +28,8 @@ struct samples;
 
 // What a format adds to a recording. It stands first in the format's own state.
 struct reader {
-    // Any number of sources may be open at once. None outlives the recording. A source may be read on another
-    // thread, so reading must not change the catalog.
+    // Any number of sources may be open at once. None outlives the recording. A source may be read on any
+    // thread, so reading must not add to the catalog. Either all of a recording's sources have a slicing, or none.
     struct error *(*open_calls)(struct recording *recording, uint32_t task, struct call_source **out);
     void (*destroy)(struct reader *reader);
 };
@@ -67,5 +67,5 @@ uint64_t recording_origin(const struct recording *recording);
 
 // Makes a recording that counts ticks count nanoseconds, if it can. No source may be open.
 void recording_count_nanoseconds(struct recording *recording);
-// For a reader of ticks: brings the times of its events to the recording's unit.
-void recording_scale_times(const struct recording *recording, struct call_buffer *buffer);
+// For a reader of ticks: brings the times of its events, from the one at `first` on, to the recording's unit.
+void recording_scale_times(const struct recording *recording, struct call_buffer *buffer, size_t first);

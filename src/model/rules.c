@@ -139,6 +139,14 @@ bool rules_prune(const struct rules *rules)
            rules->depth != DEPTH_UNLIMITED || rules->size || rules->time || rules->no_libcall || rules->locations.count;
 }
 
+bool rules_read_arguments(const struct rules *rules)
+{
+    vector_each (trigger, &rules->triggers)
+        if (trigger->condition.argument || trigger->rule.weight_argument)
+            return true;
+    return false;
+}
+
 bool rules_keep_task(const struct rules *rules, int32_t tid)
 {
     vector_each (kept, &rules->tids)

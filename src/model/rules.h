@@ -64,6 +64,8 @@ void rules_count_ticks(struct rules *rules, uint64_t frequency);
 
 // Whether the rules drop or change any call, apart from the choice of tasks, times and context switches.
 bool rules_prune(const struct rules *rules);
+// Whether a condition or a weight needs the arguments of calls.
+bool rules_read_arguments(const struct rules *rules);
 bool rules_keep_task(const struct rules *rules, int32_t tid);
 struct subject rules_subject(const struct rules *rules, function_id id);
 

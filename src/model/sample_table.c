@@ -244,7 +244,6 @@ struct error *sample_table_init(struct sample_table *table, struct samples *samp
     TRY(samples_read(samples, &stream));
     make_room(table);
     vector_extend(&table->path_weights, table->paths.nodes.count);
-    map_fini(&table->paths.children);
     return samples_check_choice(samples);
 }
 

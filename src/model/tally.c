@@ -2,6 +2,38 @@
 
 #include "model/summed.h"
 
+// Numbers the names of functions, in the order in which it meets them.
+struct naming {
+    struct catalog *catalog;
+    struct interner names;
+    VECTOR(function_id) firsts; // by number
+    uint32_t *numbers;          // by function, plus one
+};
+
+static struct naming naming_over(struct catalog *catalog)
+{
+    return (struct naming){catalog, .numbers = NEW_ARRAY(uint32_t, catalog->functions.count + 1)};
+}
+
+static void naming_fini(struct naming *naming)
+{
+    interner_fini(&naming->names);
+    vector_fini(&naming->firsts);
+    free(naming->numbers);
+}
+
+static uint32_t number_of(struct naming *naming, function_id function)
+{
+    if (UNLIKELY(!naming->numbers[function])) {
+        naming->numbers[function] = interner_add(&naming->names, catalog_name(naming->catalog, function)) + 1;
+        if (naming->numbers[function] > naming->firsts.count)
+            vector_push(&naming->firsts, function);
+    }
+    return naming->numbers[function] - 1;
+}
+
+// ---- The durations of single calls, which are seen in order ----
+
 struct frame {
     uint64_t start, callees;
     uint64_t earlier; // how long it ran before it was resumed; NOT_WHOLE if its start was not seen
@@ -12,27 +44,20 @@ struct frame {
 
 struct walk {
     struct tally *tally;
-    struct catalog *catalog;
+    struct recording *recording;
     bool wants_durations;
-    struct interner names;      // the ids are rows
-    VECTOR(uint32_t) idle_rows; // that stand for time off the processor
-    uint32_t *row_of;           // by function, plus one
+    struct naming rows;
     VECTOR(struct frame) stack; // the first frame stands for the task
 };
 
-static uint32_t add_row(struct walk *walk, function_id function)
+static void walk_fini(struct walk *walk)
 {
-    uint32_t row = interner_add(&walk->names, catalog_name(walk->catalog, function));
-    if (row == walk->tally->rows.count && catalog_function(walk->catalog, function)->off_cpu)
-        vector_push(&walk->idle_rows, row);
-    if (row == walk->tally->rows.count)
-        vector_push(&walk->tally->rows, (struct tally_row){.function = function});
-    walk->row_of[function] = row + 1;
-    return row;
+    naming_fini(&walk->rows);
+    vector_fini(&walk->stack);
 }
+SCOPE_FINISHES(walk)
 
-// Returns how many calls the path has besides the one that its entry was taken for.
-static uint64_t add_summed(struct tally *tally, uint32_t index, const struct call_event *exit, const uint8_t *notes)
+static void add_summed(struct tally *tally, uint32_t index, const struct call_event *exit, const uint8_t *notes)
 {
     struct cursor buckets;
     struct summed summed = summed_read(exit, notes, &buckets);
@@ -42,14 +67,10 @@ static uint64_t add_summed(struct tally *tally, uint32_t index, const struct cal
     spread_merge(&row->selves, summed.selves);
     for (struct summed_run run = {0}; tally->quantiles && summed_next(&summed, &buckets, &run);)
         quantiles_add_many(tally->quantiles, index, run.duration, run.at.count);
-    row->calls += summed.calls - 1;
-    return summed.calls - 1;
 }
 
-static inline void add_duration(struct tally *tally, const struct frame *frame, const struct call_event *exit)
+static void add_duration(struct tally *tally, const struct frame *frame, const struct call_event *exit)
 {
-    if (frame->earlier == NOT_WHOLE || exit->code == CALL_SUSPENDED)
-        return;
     uint64_t duration = exit->time - frame->start;
     struct tally_row *row = &tally->rows.items[frame->row];
     spread_add(&row->totals, frame->earlier + duration);
@@ -58,94 +79,200 @@ static inline void add_duration(struct tally *tally, const struct frame *frame, 
         quantiles_add(tally->quantiles, frame->row, frame->earlier + duration);
 }
 
-// Inlined twice, so that the usual table pays nothing for the durations.
-static inline __attribute__((always_inline)) void walk_batch(struct walk *walk, struct call_batch batch,
-                                                             bool wants_durations)
+static uint64_t earlier_time(const struct call_event *entry, const uint8_t *notes)
 {
-    struct tally *tally = walk->tally;
-    struct frame *top = vector_reserve(&walk->stack, batch.count) - 1;
-    struct tally_row *rows = tally->rows.items;
-    const uint32_t *row_of = walk->row_of;
-    uint64_t calls = 0;
-    for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
-        if (call_is_entry(event->code)) {
-            uint32_t row = row_of[call_function(event->code)] - 1;
-            if (UNLIKELY(row == UINT32_MAX)) {
-                row = add_row(walk, call_function(event->code));
-                rows = tally->rows.items;
-            }
-            bool is_call = call_kind(event->code) == CALL_ENTER;
-            top++;
-            top->start = event->time;
-            top->callees = 0;
-            top->row = row;
-            if (wants_durations)
-                top->earlier = is_call ? 0
-                               : call_kind(event->code) == CALL_RESUMED
-                                   ? notes_earlier_time(notes_of(batch.notes, event->note))
-                                   : NOT_WHOLE;
-            rows[row].active++;
-            rows[row].calls += is_call;
-            calls += is_call;
-        } else {
-            struct tally_row *row = &rows[top->row];
-            uint64_t duration = event->time - top->start;
-            row->self += duration - top->callees;
-            row->total += --row->active ? 0 : duration;
-            if (UNLIKELY(event->code == CALL_SUMMED))
-                calls += add_summed(tally, top->row, event, batch.notes);
-            else if (wants_durations)
-                add_duration(tally, top, event);
-            (--top)->callees += duration;
-        }
-    }
-    walk->stack.count = (size_t)(top - walk->stack.items) + 1;
-    tally->tasks[batch.task].calls += calls;
-    tally->tasks[batch.task].total += walk->stack.items->callees;
-    walk->stack.items->callees = 0;
+    return call_kind(entry->code) == CALL_ENTER     ? 0
+           : call_kind(entry->code) == CALL_RESUMED ? notes_earlier_time(notes_of(notes, entry->note))
+                                                    : NOT_WHOLE;
 }
 
-static uint64_t idle_so_far(const struct walk *walk)
+// Each function has its row by now.
+static void add_durations(void *context, struct call_batch batch)
+{
+    struct walk *walk = context;
+    struct frame *top = vector_reserve(&walk->stack, batch.count) - 1;
+    for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
+        if (call_is_entry(event->code)) {
+            uint32_t row = number_of(&walk->rows, call_function(event->code));
+            *++top = (struct frame){event->time, 0, earlier_time(event, batch.notes), row};
+            continue;
+        }
+        if (UNLIKELY(top->row >= walk->tally->rows.count)) // the file has changed since the first pass
+            vector_extend(&walk->tally->rows, top->row + 1UL);
+        if (UNLIKELY(event->code == CALL_SUMMED))
+            add_summed(walk->tally, top->row, event, batch.notes);
+        else if (top->earlier != NOT_WHOLE && event->code != CALL_SUSPENDED)
+            add_duration(walk->tally, top, event);
+        top[-1].callees += event->time - top->start;
+        top--;
+    }
+    walk->stack.count = (size_t)(top - walk->stack.items) + 1;
+}
+
+// ---- Counts and sums, by several threads ----
+
+// A span of time is taken away where it begins and added where it ends, so it does not matter which folder sees which.
+struct sums {
+    uint64_t calls, total, self;
+    uint64_t active; // how many times it is on the stack now
+};
+
+struct folder {
+    struct walk *walk;
+    struct naming naming;
+    VECTOR(struct sums) sums; // first for the time outside all calls, then by name
+    VECTOR(uint32_t) stack;   // of indexes of those
+    VECTOR(uint32_t) idle;    // the ones that stand for time off the processor
+    size_t names_given;
+    struct call_batch batch; // the last
+    struct tally_task task;  // of that
+};
+
+static void *begin_folder(void *context)
+{
+    struct folder *folder = NEW(struct folder);
+    folder->walk = context;
+    folder->naming = naming_over(&folder->walk->recording->catalog);
+    vector_extend(&folder->sums, 1);
+    vector_extend(&folder->stack, 1);
+    return folder;
+}
+
+static __attribute__((noinline)) uint32_t index_of(struct folder *folder, function_id function)
+{
+    uint32_t index = number_of(&folder->naming, function) + 1;
+    if (index == folder->sums.count && catalog_function(folder->naming.catalog, function)->off_cpu)
+        vector_push(&folder->idle, index);
+    vector_extend(&folder->sums, index + 1UL);
+    return index;
+}
+
+static void resume(struct folder *folder, const struct call_slice *slice)
+{
+    while (folder->stack.count > slice->kept + 1)
+        folder->sums.items[folder->stack.items[--folder->stack.count]].active--;
+    for (size_t i = 0; i < slice->opened.count; i++) {
+        uint32_t index = *vector_push(&folder->stack, index_of(folder, call_function(slice->opened.events[i].code)));
+        folder->sums.items[index].active++;
+    }
+}
+
+// Returns how many calls an unusual event counts for, besides the one that each entry is taken for.
+static __attribute__((noinline)) uint64_t other_calls(const struct call_event *event, const uint8_t *notes)
+{
+    if (event->code == CALL_SUMMED)
+        return summed_read(event, notes, &(struct cursor){0}).calls - 1;
+    return -(uint64_t)call_is_entry(event->code);
+}
+
+static void add_sums(struct folder *folder, struct call_batch batch)
+{
+    enum { UNUSUAL = (1 << CALL_KIND_BITS) - 1 - CALL_ENTER };
+    size_t depth = folder->stack.count;
+    uint32_t *top = vector_reserve(&folder->stack, batch.count) - 1;
+    const uint32_t *indexes = folder->naming.numbers;
+    struct sums *all = folder->sums.items, *own = &all[*top];
+    uint64_t time = 0, others = 0;
+    for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
+        uint32_t code = event->code;
+        own->self += event->time - time;
+        time = event->time;
+        struct sums *called = own;
+        if (call_is_entry(code)) {
+            uint32_t index = indexes[call_function(code)];
+            if (UNLIKELY(!index)) {
+                index = index_of(folder, call_function(code));
+                all = folder->sums.items;
+            }
+            called = own = &all[ *++top = index];
+            own->calls++;
+            if (!own->active++)
+                own->total -= time;
+        } else {
+            if (!--own->active)
+                own->total += time;
+            own = &all[*--top];
+        }
+        if (UNLIKELY(code & UNUSUAL)) {
+            uint64_t more = other_calls(event, batch.notes);
+            called->calls += more;
+            others += more;
+        }
+    }
+    own->self -= time;
+    folder->stack.count = (size_t)(top - folder->stack.items) + 1;
+    folder->task.calls = (batch.count + folder->stack.count - depth) / 2 + others;
+}
+
+static uint64_t idle_so_far(const struct folder *folder)
 {
     uint64_t time = 0;
-    vector_each (row, &walk->idle_rows)
-        time += walk->tally->rows.items[*row].self;
+    vector_each (index, &folder->idle)
+        time += folder->sums.items[*index].self;
     return time;
 }
 
-static void consume(void *context, struct call_batch batch)
+static void fold(void *context, const struct call_slice *slice)
 {
-    struct walk *walk = context;
-    uint64_t idle = idle_so_far(walk);
+    struct folder *folder = context;
+    resume(folder, slice);
+    uint64_t idle = idle_so_far(folder);
+    folder->sums.items->self = 0;
+    add_sums(folder, folder->batch = slice->batch);
+    folder->task.total = -folder->sums.items->self;
+    folder->task.idle = idle_so_far(folder) - idle;
+}
+
+static void gather(void *context)
+{
+    struct folder *folder = context;
+    struct walk *walk = folder->walk;
+    for (; folder->names_given < folder->naming.firsts.count; folder->names_given++) {
+        function_id function = folder->naming.firsts.items[folder->names_given];
+        if (number_of(&walk->rows, function) == walk->tally->rows.count)
+            vector_push(&walk->tally->rows, (struct tally_row){.function = function});
+    }
+    struct tally_task *task = &walk->tally->tasks[folder->batch.task], more = folder->task;
+    *task = (struct tally_task){task->calls + more.calls, task->total + more.total, task->idle + more.idle};
     if (walk->wants_durations)
-        walk_batch(walk, batch, true);
-    else
-        walk_batch(walk, batch, false);
-    walk->tally->tasks[batch.task].idle += idle_so_far(walk) - idle;
+        add_durations(walk, folder->batch);
+}
+
+static void end_folder(void *context)
+{
+    struct folder *folder = context;
+    struct walk *walk = folder->walk;
+    for (size_t i = 0; i < folder->names_given; i++) {
+        struct tally_row *row = &walk->tally->rows.items[number_of(&walk->rows, folder->naming.firsts.items[i])];
+        const struct sums *sums = &folder->sums.items[i + 1];
+        row->calls += sums->calls;
+        row->total += sums->total;
+        row->self += sums->self;
+    }
+    naming_fini(&folder->naming);
+    vector_fini(&folder->sums);
+    vector_fini(&folder->stack);
+    vector_fini(&folder->idle);
+    free(folder);
 }
 
 struct error *tally_init(struct tally *tally, struct query *query, const struct tally_options *options)
 {
+    static const struct folding folding = {begin_folder, fold, gather, end_folder};
     struct recording *recording = query->recording;
     *tally = (struct tally){.tasks = NEW_ARRAY(struct tally_task, recording->tasks.count),
                             .quantiles = options->wants_quantiles ? quantiles_create(0) : NULL};
-    struct walk walk = {.tally = tally,
-                        .catalog = &recording->catalog,
-                        .wants_durations = options->wants_spreads || options->wants_quantiles,
-                        .row_of = NEW_ARRAY(uint32_t, recording->catalog.functions.count)};
-    vector_push(&walk.stack, (struct frame){0});
-    struct error *error = NULL;
-    do {
+    SCOPED(walk)
+    struct walk walk = {tally, recording, options->wants_spreads || options->wants_quantiles,
+                        naming_over(&recording->catalog)};
+    vector_extend(&walk.stack, 1);
+    TRY(query_fold(query, &folding, &walk));
+    while (tally->quantiles && quantiles_need_pass(tally->quantiles)) {
         vector_each (row, &tally->rows)
-            *row = (struct tally_row){.function = row->function};
-        memset(tally->tasks, 0, recording->tasks.count * sizeof(*tally->tasks));
-        error = query_by_task(query, consume, &walk);
-    } while (!error && tally->quantiles && quantiles_need_pass(tally->quantiles));
-    interner_fini(&walk.names);
-    vector_fini(&walk.stack);
-    vector_fini(&walk.idle_rows);
-    free(walk.row_of);
-    return error;
+            row->totals = row->selves = (struct spread){0};
+        TRY(query_by_task(query, add_durations, &walk));
+    }
+    return NULL;
 }
 
 void tally_fini(struct tally *tally)

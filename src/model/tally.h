@@ -3,14 +3,13 @@
 
 #include "model/figures.h"
 #include "model/quantiles.h"
-#include "model/query.h"
+#include "model/slices.h"
 
 // Functions that have the same name share a row.
 struct tally_row {
     uint64_t calls;
     uint64_t total; // the time for which it was on the stack, however many times over
     uint64_t self;
-    uint32_t active;      // how many times it is on the stack now
     function_id function; // the first that was called
     struct spread totals, selves;
 };

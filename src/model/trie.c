@@ -1,28 +1,51 @@
 #include "model/trie.h"
 
+#include "base/memory.h"
+
+static void put_in_bucket(struct trie *trie, node_id id)
+{
+    struct trie_node *node = trie_node(trie, id);
+    node_id *bucket = trie_bucket(trie, node->parent, node->key);
+    node->next_in_bucket = *bucket;
+    *bucket = id;
+}
+
+static void make_buckets(struct trie *trie, size_t count)
+{
+    free(trie->buckets);
+    trie->buckets = NEW_ARRAY(node_id, count);
+    trie->bucket_mask = count - 1;
+    for (node_id id = 1; id < trie->nodes.count; id++)
+        put_in_bucket(trie, id);
+}
+
 void trie_init(struct trie *trie)
 {
+    enum { FIRST_BUCKETS = 16 };
     *trie = (struct trie){0};
     vector_push(&trie->nodes, (struct trie_node){0});
-    map_grow(&trie->children);
+    make_buckets(trie, FIRST_BUCKETS);
 }
 
 void trie_fini(struct trie *trie)
 {
     vector_fini(&trie->nodes);
-    map_fini(&trie->children);
+    free(MOVE(trie->buckets));
 }
 
 node_id trie_add(struct trie *trie, node_id parent, uint32_t key)
 {
-    map_keep_sparse(&trie->children);
+    // A second node in a bucket costs a mispredicted branch, so they are kept sparse while they fit the cache.
+    enum { SPARSE_LIMIT = 1 << 16, SPARSENESS = 8, GROWTH = 4 };
     node_id child = (node_id)trie->nodes.count;
-    vector_push(&trie->nodes,
-                (struct trie_node){.key = key, .depth = trie_node(trie, parent)->depth + 1, .parent = parent});
-    struct trie_node *above = trie_node(trie, parent);
+    if ((size_t)child * (trie->bucket_mask < SPARSE_LIMIT ? SPARSENESS : 1) > trie->bucket_mask)
+        make_buckets(trie, (trie->bucket_mask + 1) * GROWTH);
+    struct trie_node *node = vector_reserve(&trie->nodes, 1), *above = trie_node(trie, parent);
+    *node = (struct trie_node){.key = key, .depth = above->depth + 1, .parent = parent};
+    trie->nodes.count++;
     *(above->last_child ? &trie_node(trie, above->last_child)->next_sibling : &above->first_child) = child;
     above->last_child = child;
-    *map_put(&trie->children, trie_edge(parent, key)) = child;
+    put_in_bucket(trie, child);
     return child;
 }
 

@@ -17,11 +17,13 @@ enum { TRIE_ROOT = 0 };
 struct trie_node {
     uint32_t key, depth;
     node_id parent, first_child, last_child, next_sibling;
+    node_id next_in_bucket;
 };
 
 struct trie {
     VECTOR(struct trie_node) nodes;
-    struct map children; // by trie_edge()
+    node_id *buckets; // the first node of each
+    size_t bucket_mask;
 };
 
 void trie_init(struct trie *trie);
@@ -38,10 +40,20 @@ static inline uint64_t trie_edge(node_id parent, uint32_t key)
     return (uint64_t)parent << 32 | key;
 }
 
+// The parent is not hashed, so a walk through new ground touches the buckets in a few rising runs, which a large
+// trie needs to stay in the cache.
+static inline node_id *trie_bucket(const struct trie *trie, node_id parent, uint32_t key)
+{
+    return &trie->buckets[(parent + (key * 0x9e3779b97f4a7c15U >> 32)) & trie->bucket_mask];
+}
+
 // Zero if there is no such child.
 static inline node_id trie_find(const struct trie *trie, node_id parent, uint32_t key)
 {
-    return (node_id)map_probe(&trie->children, trie_edge(parent, key))->value;
+    node_id id = *trie_bucket(trie, parent, key);
+    while (UNLIKELY(trie_node(trie, id)->key != key || trie_node(trie, id)->parent != parent) && id)
+        id = trie_node(trie, id)->next_in_bucket;
+    return id;
 }
 
 // The child must not be there yet.

@@ -1,5 +1,6 @@
 // The parts of `account` that are about records, not calls: --verbose, --threads and --cpus.
 #include "model/merge.h"
+#include "model/slices.h"
 #include "views/account_parts.h"
 #include "views/style.h"
 

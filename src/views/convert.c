@@ -4,6 +4,7 @@
 #include "formats/xray/ordered.h"
 #include "formats/xray/reader.h"
 #include "model/merge.h"
+#include "model/slices.h"
 #include "model/trie.h"
 #include "views/style.h"
 #include "views/xray_text.h"
@@ -192,7 +193,7 @@ static void convert_calls(void *context, struct call_batch batch)
 static struct error *convert_stream(struct conversion *conversion)
 {
     if (!conversion->options->by_time)
-        return query_by_task(conversion->query, convert_calls, conversion);
+        return query_by_task_until(conversion->query, convert_calls, conversion, &conversion->out->failure);
     SCOPED(call_source) struct call_source *source = merge_create(conversion->query);
     for (struct call_batch batch; !conversion->out->failure;) {
         TRY(source->read(source, &batch));

@@ -82,14 +82,14 @@ static void merge_threads(const struct call_tree *threads, struct call_tree *mer
 
 struct counting {
     struct map *histograms;
-    const struct trie *trie;
+    const struct call_tree *tree;
     const uint8_t *view_of; // by node; zero if its thread has no view
     node_id position;       // in a summary
 };
 
 static void count_many(const struct counting *self, node_id node, uint64_t duration, uint64_t count)
 {
-    function_id function = trie_node(self->trie, node)->key;
+    function_id function = trie_node(&self->tree->trie, node)->key;
     *map_put(self->histograms, page_histogram_key(0, function, bucket_of(duration))) += count;
     if (self->view_of[node])
         *map_put(self->histograms, page_histogram_key(self->view_of[node], function, bucket_of(duration))) += count;
@@ -104,10 +104,11 @@ static void count_summed(void *context, struct call_batch batch)
 {
     struct counting *self = context;
     for (const struct call_event *event = batch.events; event < batch.events + batch.count; event++) {
-        if (trie_node(self->trie, self->position)->depth < 2)
-            self->position = trie_find(self->trie, TRIE_ROOT, batch.task);
+        if (trie_node(&self->tree->trie, self->position)->depth < 2)
+            self->position = trie_find(&self->tree->trie, TRIE_ROOT, batch.task);
         if (call_is_entry(event->code)) {
-            self->position = trie_find(self->trie, self->position, call_function(event->code));
+            self->position =
+                trie_find(&self->tree->trie, self->position, call_tree_key(self->tree, call_function(event->code)));
             continue;
         }
         struct cursor buckets = {0};
@@ -115,7 +116,7 @@ static void count_summed(void *context, struct call_batch batch)
         for (struct summed_run run = {0}; summed_next(&summed, &buckets, &run) && run.at.series == SERIES_ENDED;)
             if (run.at.count)
                 count_many(self, self->position, run.duration, run.at.count);
-        self->position = trie_node(self->trie, self->position)->parent;
+        self->position = trie_node(&self->tree->trie, self->position)->parent;
     }
 }
 
@@ -125,7 +126,7 @@ static struct error *count_durations(struct page *page, struct call_tree *thread
     for (size_t view = 1; view < page->views.count; view++)
         outline_each (node, &page->views.items[view].outline)
             view_of[node] = (uint8_t)view;
-    struct counting counting = {&page->histograms, &threads->trie, view_of};
+    struct counting counting = {&page->histograms, threads, view_of};
     return page->query->recording->is_summary ? query_by_task(page->query, count_summed, &counting)
                                               : call_tree_visit(threads, page->query, count_call, &counting);
 }

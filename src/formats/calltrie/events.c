@@ -3,6 +3,8 @@
 
 enum { BATCH_SIZE = 1024 };
 
+static const char backward_fault[] = "its times run backward";
+
 struct unpacked {
     byte_vector columns[COLUMN_COUNT];
     uint64_t base_time;
@@ -14,6 +16,8 @@ struct event_source {
     const struct catalog *catalog;
     size_t next_chunk;
     uint32_t task;
+    struct trace_loader *loader; // the reader's, but a part has its own
+    struct error *error;         // of a part
 
     struct unpacked unpacked;
     size_t done; // of the chunk's events
@@ -21,7 +25,7 @@ struct event_source {
     uint64_t extra_index; // of the next event that has an extra
     enum call_kind extra_kind;
     uint64_t time;
-    int64_t depth;
+    int64_t depth, least_depth; // a part counts from where its slice begins
     struct call_buffer out;
 };
 
@@ -38,14 +42,15 @@ static uint32_t highest_number(const struct unpacked *unpacked, size_t count)
     return MAX(highest, highest_low);
 }
 
-static struct error *unpack(const struct event_source *self, const struct chunk *chunk, ZSTD_DCtx *unpacker,
-                            byte_vector *payload, struct unpacked *out)
+static struct error *unpack(const struct event_source *self, const struct chunk *chunk, struct unpacked *out)
 {
+    byte_vector *payload = &self->loader->payload;
     TRY(trace_reader_load(self->reader, chunk, payload));
     struct cursor in = cursor_over(payload->items, payload->count);
     out->base_time = cursor_varint(&in);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
-        block_read(&in, unpacker, i == COLUMN_EXTRAS ? BLOCK_SIZE_LIMIT : CHUNK_EVENT_LIMIT * 10, &out->columns[i]);
+        block_read(&in, self->loader->unpacker, i == COLUMN_EXTRAS ? BLOCK_SIZE_LIMIT : CHUNK_EVENT_LIMIT * 10,
+                   &out->columns[i]);
     size_t count = out->columns[COLUMN_DELTAS].count, high_count = out->columns[COLUMN_HIGH].count;
     if (in.failed || !count || out->columns[COLUMN_LOW].count != count * sizeof(uint16_t) ||
         (high_count && high_count != count))
@@ -76,9 +81,9 @@ static chunk_vector *chunks_of(const struct event_source *self)
 static struct error *start_chunk(struct event_source *self)
 {
     const struct chunk *chunk = &chunks_of(self)->items[self->next_chunk++];
-    TRY(unpack(self, chunk, self->reader->unpacker, &self->reader->payload, &self->unpacked));
+    TRY(unpack(self, chunk, &self->unpacked));
     if (self->unpacked.base_time < self->time)
-        return trace_reader_damage(self->reader, chunk, "its times run backward");
+        return trace_reader_damage(self->reader, chunk, backward_fault);
     self->time = self->unpacked.base_time;
     self->done = 0;
     self->long_deltas = column_cursor(self, COLUMN_LONG_DELTAS);
@@ -95,26 +100,26 @@ static uint64_t read_long_delta(struct event_source *self, uint64_t time)
     return LONG_DELTA + more;
 }
 
-// Returns the least depth along the way. Inlined twice, since most chunks have no high bytes.
-static inline __attribute__((always_inline)) int64_t expand(struct event_source *self, struct call_event *events,
-                                                            size_t count, bool has_high)
+// Inlined twice, since most chunks have no high bytes.
+static inline __attribute__((always_inline)) void expand(struct event_source *self, struct call_event *events,
+                                                         size_t count, bool has_high)
 {
     const uint16_t *lows = (const uint16_t *)self->unpacked.columns[COLUMN_LOW].items + self->done;
     const uint8_t *highs = has_high ? self->unpacked.columns[COLUMN_HIGH].items + self->done : NULL;
     const uint8_t *deltas = self->unpacked.columns[COLUMN_DELTAS].items + self->done;
     uint64_t time = self->time;
-    int64_t depth = self->depth, all_depths = 0;
+    int64_t depth = self->depth, least_depth = self->least_depth;
     for (size_t i = 0; i < count; i++) {
         uint32_t number = lows[i] | (has_high ? (uint32_t)highs[i] << 16 : 0);
         uint32_t is_entry = number != 0;
         time += UNLIKELY(deltas[i] == LONG_DELTA) ? read_long_delta(self, time) : deltas[i];
         depth += (int64_t)is_entry * 2 - 1;
-        all_depths |= depth;
+        least_depth = MIN(least_depth, depth);
         events[i] = (struct call_event){time, call_code(is_entry, number - is_entry), 0};
     }
     self->time = time;
     self->depth = depth;
-    return all_depths;
+    self->least_depth = least_depth;
 }
 
 static void apply_extras(struct event_source *self, struct call_event *events, size_t count)
@@ -130,21 +135,49 @@ static void apply_extras(struct event_source *self, struct call_event *events, s
     }
 }
 
-static struct error *decode_batch(struct event_source *self)
+static struct error *damage(const struct event_source *self, const char *fault)
 {
-    size_t count = MIN(BATCH_SIZE, self->unpacked.columns[COLUMN_DELTAS].count - self->done);
+    return fault ? trace_reader_damage(self->reader, &chunks_of(self)->items[self->next_chunk - 1], fault) : NULL;
+}
+
+static size_t events_left(const struct event_source *self)
+{
+    return self->unpacked.columns[COLUMN_DELTAS].count - self->done;
+}
+
+// Appends to what is there.
+static struct error *decode_events(struct event_source *self, size_t count)
+{
     struct call_event *events = vector_reserve(&self->out.events, count);
-    int64_t depths = self->unpacked.columns[COLUMN_HIGH].count ? expand(self, events, count, true)
-                                                               : expand(self, events, count, false);
+    if (self->unpacked.columns[COLUMN_HIGH].count)
+        expand(self, events, count, true);
+    else
+        expand(self, events, count, false);
     apply_extras(self, events, count);
     self->done += count;
-    self->out.events.count = count;
-    const char *fault = depths < 0                  ? "it has an exit with no entry"
-                        : self->depth > DEPTH_LIMIT ? "its calls nest deeper than the limit"
-                        : self->long_deltas.failed  ? "its times are malformed"
-                        : self->extras.failed       ? "its notes are malformed"
-                                                    : NULL;
-    return fault ? trace_reader_damage(self->reader, &chunks_of(self)->items[self->next_chunk - 1], fault) : NULL;
+    self->out.events.count += count;
+    return damage(self, self->long_deltas.failed ? "its times are malformed"
+                        : self->extras.failed    ? "its notes are malformed"
+                                                 : NULL);
+}
+
+static const char *depth_fault(int64_t least, int64_t last)
+{
+    return least < 0            ? "it has an exit with no entry"
+           : last > DEPTH_LIMIT ? "its calls nest deeper than the limit"
+                                : NULL;
+}
+
+static struct error *decode_batch(struct event_source *self)
+{
+    TRY(decode_events(self, MIN(BATCH_SIZE, events_left(self))));
+    return damage(self, depth_fault(self->least_depth, self->depth));
+}
+
+static void end_open_calls(struct event_source *self, size_t most, struct call_buffer *out)
+{
+    for (; self->depth && most--; self->depth--)
+        vector_push(&out->events, (struct call_event){self->time, CALL_UNFINISHED, 0});
 }
 
 static void release_buffers(struct event_source *self)
@@ -166,15 +199,14 @@ static struct error *read_events(struct call_source *source, struct call_batch *
 {
     struct event_source *self = (struct event_source *)source;
     call_buffer_clear(&self->out);
-    if (self->done == self->unpacked.columns[COLUMN_DELTAS].count && self->next_chunk < chunks_of(self)->count)
+    if (!events_left(self) && self->next_chunk < chunks_of(self)->count)
         TRY(start_chunk(self));
-    if (self->done < self->unpacked.columns[COLUMN_DELTAS].count)
+    if (events_left(self))
         TRY(decode_batch(self));
     else if (self->reader->is_growing)
         wait_for_more(self);
     else
-        for (; self->depth && self->out.events.count < BATCH_SIZE; self->depth--)
-            vector_push(&self->out.events, (struct call_event){self->time, CALL_UNFINISHED, 0});
+        end_open_calls(self, BATCH_SIZE, &self->out);
     *out = call_buffer_batch(&self->out, self->task);
     return NULL;
 }
@@ -209,12 +241,72 @@ static void destroy_events(struct call_source *source)
     free(source);
 }
 
+// ---- In slices, each of which is a chunk ----
+
+static void destroy_part(struct call_source *source)
+{
+    struct event_source *part = (struct event_source *)source;
+    trace_loader_destroy(part->loader);
+    error_destroy(part->error);
+    destroy_events(source);
+}
+
+static struct call_source *create_part(struct call_source *source)
+{
+    const struct event_source *self = (const struct event_source *)source;
+    struct event_source *part = NEW(struct event_source);
+    *part = (struct event_source){.source.destroy = destroy_part,
+                                  .reader = self->reader,
+                                  .catalog = self->catalog,
+                                  .loader = trace_loader_create()};
+    return &part->source;
+}
+
+static bool cut(struct call_source *source, struct call_source *other)
+{
+    struct event_source *self = (struct event_source *)source, *part = (struct event_source *)other;
+    part->task = self->task;
+    part->next_chunk = self->next_chunk++;
+    return self->next_chunk < chunks_of(self)->count;
+}
+
+static struct call_batch decode_slice(struct call_source *source)
+{
+    struct event_source *part = (struct event_source *)source;
+    call_buffer_clear(&part->out);
+    part->time = part->depth = part->least_depth = 0;
+    if (chunks_of(part)->count && !(part->error = start_chunk(part)))
+        part->error = decode_events(part, events_left(part));
+    return call_buffer_batch(&part->out, part->task);
+}
+
+static struct error *join(struct call_source *source, struct call_source *other, struct call_batch *batch,
+                          bool *is_replaced)
+{
+    struct event_source *self = (struct event_source *)source, *part = (struct event_source *)other;
+    if (!batch->count)
+        return MOVE(part->error);
+    batch->count = 0;
+    TRY(MOVE(part->error));
+    TRY(damage(part, part->unpacked.base_time < self->time ? backward_fault : NULL));
+    TRY(damage(part, depth_fault(self->depth + part->least_depth, self->depth + part->depth)));
+    self->time = part->time;
+    self->depth += part->depth;
+    if ((*is_replaced = part->next_chunk == chunks_of(part)->count))
+        end_open_calls(self, SIZE_MAX, &part->out);
+    *batch = call_buffer_batch(&part->out, part->task);
+    return NULL;
+}
+
+static const struct call_slicing slicing = {create_part, cut, decode_slice, join};
+
 struct call_source *trace_reader_events(struct trace_reader *reader, const struct recording *recording, uint32_t task)
 {
     struct event_source *self = NEW(struct event_source);
-    *self = (struct event_source){.source = {read_events, destroy_events, tell_events, seek_events},
+    *self = (struct event_source){.source = {read_events, destroy_events, tell_events, seek_events, &slicing},
                                   .reader = reader,
                                   .catalog = &recording->catalog,
-                                  .task = task};
+                                  .task = task,
+                                  .loader = reader->loader};
     return &self->source;
 }

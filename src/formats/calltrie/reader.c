@@ -7,6 +7,20 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+struct trace_loader *trace_loader_create(void)
+{
+    struct trace_loader *loader = NEW(struct trace_loader);
+    loader->unpacker = memory_require(ZSTD_createDCtx());
+    return loader;
+}
+
+void trace_loader_destroy(struct trace_loader *loader)
+{
+    vector_fini(&loader->payload);
+    ZSTD_freeDCtx(loader->unpacker);
+    free(loader);
+}
+
 struct error *trace_reader_damage(const struct trace_reader *reader, const struct chunk *chunk, const char *fault)
 {
     return error_new("%s: the chunk at byte %" PRIu64 " is damaged: %s", reader->path, chunk->offset, fault);
@@ -26,10 +40,11 @@ struct error *trace_reader_load(const struct trace_reader *reader, const struct 
 
 static struct error *read_records(struct trace_reader *reader, const struct chunk *chunk, struct recording *recording)
 {
-    TRY(trace_reader_load(reader, chunk, &reader->payload));
-    struct cursor in = cursor_over(reader->payload.items, reader->payload.count);
+    struct trace_loader *loader = reader->loader;
+    TRY(trace_reader_load(reader, chunk, &loader->payload));
+    struct cursor in = cursor_over(loader->payload.items, loader->payload.count);
     SCOPED(vector) byte_vector records = {0};
-    block_read(&in, reader->unpacker, BLOCK_SIZE_LIMIT, &records);
+    block_read(&in, loader->unpacker, BLOCK_SIZE_LIMIT, &records);
     const char *fault =
         in.failed ? "its records do not unpack" : records_read(cursor_over(records.items, records.count), recording);
     vector_extend(&reader->chunks, recording->tasks.count);
@@ -84,8 +99,7 @@ static void destroy(struct reader *base)
     vector_each (chunks, &reader->chunks)
         vector_fini(chunks);
     vector_fini(&reader->chunks);
-    vector_fini(&reader->payload);
-    ZSTD_freeDCtx(reader->unpacker);
+    trace_loader_destroy(reader->loader);
     descriptor_leave_scope(&reader->descriptor);
     free(reader);
 }
@@ -95,7 +109,7 @@ struct error *trace_reader_create(struct recording *recording, int descriptor)
     struct trace_reader *reader = NEW(struct trace_reader);
     *reader = (struct trace_reader){.reader = {open_calls, destroy},
                                     .path = recording->path,
-                                    .unpacker = memory_require(ZSTD_createDCtx()),
+                                    .loader = trace_loader_create(),
                                     .descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0),
                                     .offset = sizeof(struct file_header)};
     recording->reader = &reader->reader;

@@ -11,13 +11,21 @@ struct chunk {
 
 typedef VECTOR(struct chunk) chunk_vector;
 
+// What a thread needs to load chunks.
+struct trace_loader {
+    ZSTD_DCtx *unpacker;
+    byte_vector payload;
+};
+
+struct trace_loader *trace_loader_create(void);
+void trace_loader_destroy(struct trace_loader *loader);
+
 struct trace_reader {
     struct reader reader;
     const char *path;
     int descriptor;
     VECTOR(chunk_vector) chunks; // of events, by task
-    ZSTD_DCtx *unpacker;
-    byte_vector payload;
+    struct trace_loader *loader;
     uint64_t offset; // of the first chunk that is not in the index
     bool has_end;
     bool is_growing; // a source that runs out leaves its calls open, and takes its chunks out of the index

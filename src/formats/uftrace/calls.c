@@ -1,145 +1,107 @@
-// Decodes one task's records, and pairs them by the depths that they state.
-#include "base/file.h"
-#include "formats/uftrace/folder.h"
+// Decodes one task's records, and pairs them by the depths that they state. The survey has found them all whole.
+#include "formats/uftrace/records.h"
 
 #include <inttypes.h>
 
-// uftrace keeps no more than 1 kB of values for a record. A task with a small file opens it for each read, or a
-// replay of thousands of threads would run out of descriptors.
-enum { BATCH_SIZE = 1024, VALUES_LIMIT = 4 << 10, SMALL_FILE = 4 << 20 };
+enum { BATCH_SIZE = 1024 };
+
+#define DEPTH_UNKNOWN SIZE_MAX
 
 struct uftrace_source {
     struct call_source source;
     struct uftrace_folder *folder;
     struct uftrace_process *process;
     uint32_t task;
-    bool surveys; // it may then change the folder
-    char *path;
-    struct file_window window;
+    bool notes_forks;
+    struct uftrace_file file;
     uint64_t offset;
     size_t next_period;
-    struct uftrace_epoch *epoch;
+    const struct uftrace_epoch *epoch;
     uint64_t epoch_end;
-    bool has_begun;
-    uint64_t lost_count;
     struct pairing pairing;
-    byte_vector values;
     struct error *error; // waits until the events before it have been handed over
+    size_t slice;        // of a part; of its source, the next
+    size_t first_depth;  // how many calls a part takes to be open where its slice begins
 };
 
-char *uftrace_task_path(const struct uftrace_folder *folder, uint32_t task)
+static struct uftrace_task *task_of(const struct uftrace_source *self)
 {
-    return memory_format("%s/%d.dat", folder->recording->path, folder->recording->tasks.items[task].tid);
+    return &self->folder->tasks.items[self->task];
 }
 
-static struct error *damage(const struct uftrace_source *self, const char *fault)
+static struct error *changed(const struct uftrace_source *self)
 {
-    return error_new("%s: the record at byte %" PRIu64 " is damaged: %s", self->path, self->offset, fault);
-}
-
-// The rest of the file is less than a record.
-static struct error *stop_at_cut(struct uftrace_source *self)
-{
-    if (self->surveys)
-        recording_warn(self->folder->recording, "%s is cut off after byte %" PRIu64 "; this is all that it holds",
-                       basename(self->path), self->offset);
-    self->offset = self->window.end;
-    return NULL;
+    return error_new("%s: it has changed while it was read", self->file.path);
 }
 
 // ---- Values ----
 
-static struct error *name_pointer(struct uftrace_source *self, uint8_t *place)
-{
-    uint64_t address = 0;
-    memcpy(&address, place, sizeof(address));
-    if (!address || address >= UFTRACE_POINTEE)
-        return NULL;
-    if (self->surveys)
-        TRY(uftrace_learn_pointee(self->folder, self->epoch, address));
-    uint64_t function = map_get(&self->epoch->functions, address | UFTRACE_POINTEE);
-    if (function)
-        memcpy(place, &(uint64_t){VALUE_NAMES_FUNCTION + function - 1}, sizeof(address));
-    return NULL;
-}
-
-// Each value fills a multiple of four bytes. A string is two bytes for its length, and that many. Returns the end.
-static inline uint8_t *convert_value(const struct uftrace_layout *layout, struct cursor *in, uint8_t *out)
+// Returns the end.
+static inline uint8_t *convert_value(const struct uftrace_source *self, const struct uftrace_layout *layout,
+                                     struct cursor stored, uint8_t *out)
 {
     if (LIKELY(layout->type.size == sizeof(uint64_t) && !value_is_string(&layout->type))) {
-        cursor_read(in, out, sizeof(uint64_t));
-        return out + sizeof(uint64_t);
+        uint64_t pointee = uftrace_pointee(self->folder, layout, stored), value = cursor_u64(&stored);
+        union uftrace_known known = {UNLIKELY(pointee) ? map_get(&self->epoch->functions, pointee) : 0};
+        value = known.function ? VALUE_NAMES_FUNCTION + known.function - 1 : value;
+        return mempcpy(out, &value, sizeof(value));
     }
-    bool is_string = value_is_string(&layout->type);
-    size_t size = is_string ? cursor_unsigned(in, 2) : layout->stored_size;
-    struct cursor stored = cursor_take(in, size);
-    cursor_take(in, -(size + (is_string ? 2 : 0)) % 4);
-    size = is_string ? MIN(size, STRING_UNREADABLE - 1) : layout->type.size;
-    if (is_string)
-        *out++ = (uint8_t)size;
+    size_t size = layout->type.size;
+    if (value_is_string(&layout->type))
+        size = *out++ = (uint8_t)MIN(cursor_left(&stored), STRING_UNREADABLE - 1);
     cursor_read(&stored, out, size);
     return out + size;
 }
 
-static struct error *convert_values(struct uftrace_source *self, function_id function, bool is_entry, struct cursor *in)
+// `in` is at what follows the record of a call that has values. Returns the event's note.
+static inline uint32_t take_values(struct uftrace_source *self, union uftrace_known known, bool is_exit,
+                                   struct cursor *in)
 {
-    // A copy, since learning of a function moves the folder's.
-    struct uftrace_layouts layouts = self->folder->functions.items[function].layouts;
-    size_t end = is_entry ? layouts.argument_count : layouts.values.count;
-    size_t first = is_entry ? 0 : layouts.argument_count;
-    if (first == end)
-        return damage(self, "values follow it, but the folder's info and .dbg files do not say which");
-    uint8_t *out = vector_reserve(&self->values, (end - first) * STRING_UNREADABLE);
-    struct cursor rest = *in;
-    for (const struct uftrace_layout *layout = layouts.values.items + first; layout < layouts.values.items + end;
-         layout++) {
-        out = convert_value(layout, &rest, out);
-        if (layout->type.format == VALUE_POINTER && layout->type.size == sizeof(uint64_t) && !rest.failed)
-            TRY(name_pointer(self, out - sizeof(uint64_t)));
+    const uint8_t *start = in->at;
+    if (self->source.may_skip_values && LIKELY(known.words[is_exit])) {
+        cursor_take(in, known.words[is_exit] * sizeof(uint64_t));
+        return 0;
     }
-    *in = rest;
-    self->values.count = (size_t)(out - self->values.items);
-    return NULL;
+    uint8_t values[ARGUMENT_LIMIT * STRING_UNREADABLE], *out = values;
+    struct uftrace_list list = uftrace_layouts_of(self->folder->layouts.items[known.function - 1], is_exit);
+    for (; list.at < list.end; list.at++)
+        out = convert_value(self, list.at, uftrace_take_value(in, list.at), out);
+    uftrace_skip_padding(in, start);
+    return in->failed ? 0 : notes_add(&self->pairing.out.notes, 0, NOTE_VALUES, values, (size_t)(out - values));
 }
 
 // ---- Calls ----
 
-static void follow_periods(struct uftrace_source *self, uint64_t time)
+// How many calls are open that began before the slice.
+static size_t depth_below(const struct uftrace_source *self)
+{
+    return self->first_depth - self->pairing.trusted.count;
+}
+
+static void enter_period(struct uftrace_source *self, size_t index)
 {
     const __typeof__(self->process->periods) *periods = &self->process->periods;
-    for (; self->next_period < periods->count && periods->items[self->next_period].since <= time; self->next_period++) {
-        self->epoch = periods->items[self->next_period].epoch;
-        if (!self->epoch->before) // an exec
-            pairing_unwind(&self->pairing, 0, CALL_CUT);
-    }
+    self->epoch = periods->items[index].epoch;
+    self->next_period = index + 1;
     self->epoch_end = self->next_period < periods->count ? periods->items[self->next_period].since : UINT64_MAX;
 }
 
-// Takes the earliest stack that fits: a child may write its first record after its parent has forked again.
-static void claim_fork(struct uftrace_source *self, uint64_t time, size_t depth)
+static struct error *follow_periods(struct uftrace_source *self, uint64_t time)
 {
-    struct uftrace_process *parent = uftrace_find_process(self->folder, self->process->parent_pid);
-    for (size_t i = 0; parent && i < parent->forks.count; i++) {
-        struct uftrace_fork *fork = &parent->forks.items[i];
-        if (fork->time <= time && fork->stack.count == depth) {
-            self->folder->tasks.items[self->task].inherited = *fork;
-            memmove(fork, fork + 1, (--parent->forks.count - i) * sizeof(*fork));
-            return;
-        }
+    while (time >= self->epoch_end && self->next_period < self->process->periods.count) {
+        enter_period(self, self->next_period);
+        bool is_exec = !self->epoch->before;
+        if (is_exec && depth_below(self))
+            return pairing_needs_past();
+        if (is_exec)
+            pairing_unwind(&self->pairing, 0, CALL_CUT);
     }
+    return NULL;
 }
 
-// A child of fork begins with the exit from fork.
-static void begin(struct uftrace_source *self, const struct uftrace_record *record)
+static void inherit(struct uftrace_source *self)
 {
-    struct task *task = &self->folder->recording->tasks.items[self->task];
-    self->has_begun = true;
-    self->pairing.time = record->time;
-    if (self->surveys)
-        task->start = record->time;
-    if (self->surveys && task->tid == task->pid && (record->word & UFTRACE_KIND_MASK) == UFTRACE_EXIT)
-        claim_fork(self, record->time, (record->word >> UFTRACE_DEPTH_SHIFT & UFTRACE_DEPTH_MASK) + 1);
-    vector_each (function, &self->folder->tasks.items[self->task].inherited.stack)
+    vector_each (function, &task_of(self)->inherited.stack)
         if (*function == PAIRING_UNSEEN)
             pairing_skip_to(&self->pairing, pairing_depth(&self->pairing) + 1);
         else
@@ -149,167 +111,133 @@ static void begin(struct uftrace_source *self, const struct uftrace_record *reco
 // How many calls are open below the record's. The field holds only the low bits of that.
 static size_t depth_of(const struct uftrace_source *self, uint64_t word)
 {
-    size_t stated = word >> UFTRACE_DEPTH_SHIFT & UFTRACE_DEPTH_MASK, open = pairing_depth(&self->pairing);
+    size_t stated = uftrace_stated_depth(word), open = depth_below(self) + pairing_depth(&self->pairing);
     return stated > open ? stated : open - ((open - stated) & UFTRACE_DEPTH_MASK);
 }
 
 // NULL for the exit of a call whose entry was not recorded, as when a trigger turns tracing on, or setjmp returns
 // again.
-static struct call_event *pair(struct uftrace_source *self, uint64_t word, function_id function)
+static struct call_event *pair(struct pairing *pairing, size_t depth, bool is_entry, function_id function)
 {
-    struct pairing *pairing = &self->pairing;
-    size_t depth = depth_of(self, word);
-    bool is_entry = (word & UFTRACE_KIND_MASK) == UFTRACE_ENTRY;
     bool has_entry = !is_entry && depth < pairing_depth(pairing) && pairing->stack.items[depth + 1] == function;
-    if (pairing_depth(pairing) != depth + has_entry) {
-        pairing_unwind(pairing, depth + has_entry, CALL_INFERRED);
-        pairing_skip_to(pairing, depth);
-    }
-    if (!is_entry)
-        return has_entry ? pairing_leave(pairing, CALL_EXIT) : NULL;
-    struct call_event *event = pairing_enter(pairing, CALL_ENTER, function);
-    if (self->surveys && self->process->has_children && self->folder->functions.items[function].forks) {
-        struct uftrace_fork *fork = vector_push(&self->process->forks, (struct uftrace_fork){pairing->time});
-        vector_append(&fork->stack, pairing->stack.items + 1, pairing_depth(pairing));
-    }
-    return event;
+    pairing_unwind(pairing, depth + has_entry, CALL_INFERRED);
+    pairing_skip_to(pairing, depth);
+    return is_entry    ? pairing_enter(pairing, CALL_ENTER, function)
+           : has_entry ? pairing_leave(pairing, CALL_EXIT)
+                       : NULL;
 }
 
 static struct error *go_back(struct uftrace_source *self, const struct uftrace_record *record, function_id function)
 {
     SCOPED(memory)
-    char *place = memory_format("byte %" PRIu64 " of %s", self->offset, basename(self->path));
+    char *place = memory_format("byte %" PRIu64 " of %s", self->offset, basename(self->file.path));
     SCOPED(memory) char *details = memory_format("time %" PRIu64, record->time);
-    bool is_entry = (record->word & UFTRACE_KIND_MASK) == UFTRACE_ENTRY;
-    return pairing_report(&self->pairing, &self->folder->faults,
-                          &(struct pairing_fault){self->task, place, details, function, is_entry, true});
+    TRY(pairing_report(
+        &self->pairing, &self->folder->faults,
+        &(struct pairing_fault){self->task, place, details, function, !(record->word & UFTRACE_EXIT), true}));
+    pairing_unwind(&self->pairing, 0, CALL_INFERRED);
+    return NULL;
 }
 
-// `in` is at what follows the record.
-static struct error *decode_call(struct uftrace_source *self, const struct uftrace_record *record, struct cursor *in)
+static struct error *add_call(struct uftrace_source *self, const struct uftrace_record *record,
+                              union uftrace_known known, uint32_t note)
 {
-    uint64_t address = record->word >> UFTRACE_ADDRESS_SHIFT;
-    if (record->time >= self->epoch_end)
-        follow_periods(self, record->time);
-    function_id function = (function_id)map_get(&self->epoch->functions, address) - 1;
-    if (function > FUNCTION_LIMIT && self->surveys) {
-        TRY(uftrace_learn_address(self->folder, self->epoch, address));
-        function = (function_id)map_get(&self->epoch->functions, address) - 1;
+    struct pairing *pairing = &self->pairing;
+    bool is_entry = !(record->word & UFTRACE_EXIT);
+    if (record->time < pairing->time && !self->notes_forks)
+        TRY(go_back(self, record, known.function - 1));
+    pairing->time = MAX(pairing->time, record->time);
+    if (self->offset == task_of(self)->first_offset)
+        inherit(self);
+    if (self->first_depth == DEPTH_UNKNOWN)
+        self->first_depth = uftrace_stated_depth(record->word) + !is_entry;
+    size_t depth = depth_of(self, record->word), below = depth_below(self);
+    if (depth + !is_entry < below)
+        return pairing_needs_past();
+    struct call_event *event = depth < below ? pairing_leave_on_trust(pairing, known.function - 1)
+                                             : pair(pairing, depth - below, is_entry, known.function - 1);
+    if (event)
+        event->note = note;
+    if (self->notes_forks && known.forks && is_entry) {
+        struct uftrace_fork *fork = vector_push(&self->process->forks, (struct uftrace_fork){pairing->time});
+        vector_append(&fork->stack, pairing->stack.items + 1, pairing_depth(pairing));
     }
-    if (function > FUNCTION_LIMIT)
-        return error_new("%s: it has changed while it was read", self->path);
-    self->values.count = 0;
-    if (record->word & UFTRACE_HAS_VALUES)
-        TRY(convert_values(self, function, (record->word & UFTRACE_KIND_MASK) == UFTRACE_ENTRY, in));
-    if (in->failed)
-        return NULL;
-    if (!self->has_begun)
-        begin(self, record);
-    if (record->time < self->pairing.time && !self->surveys) {
-        TRY(go_back(self, record, function));
-        pairing_unwind(&self->pairing, 0, CALL_INFERRED);
-    }
-    self->pairing.time = MAX(self->pairing.time, record->time);
-    struct call_event *event = pair(self, record->word, function);
-    if (event && (record->word & UFTRACE_HAS_VALUES) && !self->surveys)
-        event->note = notes_add(&self->pairing.out.notes, 0, NOTE_VALUES, self->values.items, self->values.count);
     return NULL;
 }
 
 static struct error *decode_slowly(struct uftrace_source *self, struct cursor in)
 {
     const uint8_t *start = in.at;
-    struct uftrace_record record;
-    if (!cursor_read(&in, &record, sizeof(record)))
-        return stop_at_cut(self);
-    if ((record.word & UFTRACE_MARK_MASK) != UFTRACE_MARK)
-        return damage(self, "it lacks the mark of a record");
-    if ((record.word & UFTRACE_KIND_MASK) == UFTRACE_LOST)
-        self->lost_count += record.word >> UFTRACE_ADDRESS_SHIFT;
-    else if ((record.word & UFTRACE_KIND_MASK) != UFTRACE_EVENT)
-        TRY(decode_call(self, &record, &in));
-    else if (record.word & UFTRACE_HAS_VALUES)
-        cursor_take(&in, cursor_unsigned(&in, 2));
-    cursor_take(&in, -(size_t)(in.at - start) % 8);
-    if (in.failed)
-        return self->window.end - self->offset < VALUES_LIMIT ? stop_at_cut(self)
-                                                              : damage(self, "its values are too long");
+    struct uftrace_record record = {0};
+    cursor_read(&in, &record, sizeof(record));
+    if (uftrace_is_call(record.word)) {
+        TRY(follow_periods(self, record.time));
+        union uftrace_known known = {map_get(&self->epoch->functions, record.word >> UFTRACE_ADDRESS_SHIFT)};
+        if (!known.function)
+            return changed(self);
+        bool has_values = record.word & UFTRACE_HAS_VALUES;
+        TRY(add_call(self, &record, known, has_values ? take_values(self, known, record.word & UFTRACE_EXIT, &in) : 0));
+    }
+    uftrace_skip_data(&in, record.word);
+    uftrace_skip_padding(&in, start);
     self->offset += (size_t)(in.at - start);
-    return NULL;
+    return in.failed ? changed(self) : NULL;
 }
 
-// Inlined twice, so that only the search for forks pays for `watched`.
-static inline __attribute__((always_inline)) size_t pair_records(struct pairing *pairing, const struct map functions,
-                                                                 const struct uftrace_record *records, size_t count,
-                                                                 const struct uftrace_function *watched)
+// Takes the calls that simply pair up, as far as `size` bytes into `in`. Returns their size.
+static __attribute__((noinline)) size_t decode_quickly(struct uftrace_source *self, struct cursor in, size_t size)
 {
+    enum { DEPTH_STEP = 1 << UFTRACE_DEPTH_SHIFT };
+    const uint8_t *at = in.at, *stop = at + size;
+    const struct map functions = self->epoch->functions;
+    uint64_t epoch_end = self->epoch_end, watched = (union uftrace_known){.forks = self->notes_forks}.bits;
     // The low bits of an entry at this depth.
-    uint64_t expected = pairing_depth(pairing) << UFTRACE_DEPTH_SHIFT | UFTRACE_MARK;
-    struct pairing_run run = pairing_run_begin(pairing, count);
-    const struct uftrace_record *record = records;
-    for (; record < records + count; record++) {
-        uint64_t word = record->word, is_exit = word & UFTRACE_EXIT;
-        uint64_t known = map_probe(&functions, word >> UFTRACE_ADDRESS_SHIFT)->value;
-        expected -= is_exit << UFTRACE_DEPTH_SHIFT;
-        if (UNLIKELY((uint16_t)(word ^ expected) > UFTRACE_EXIT || !known || (watched && watched[known - 1].forks)) ||
-            !pairing_run_step(&run, (uint32_t)is_exit ^ 1, (function_id)known - 1, record->time))
+    uint64_t expected = (depth_below(self) + pairing_depth(&self->pairing)) * DEPTH_STEP | UFTRACE_MARK;
+    struct pairing_run run = pairing_run_begin(&self->pairing, size / sizeof(struct uftrace_record) + 1);
+    for (struct uftrace_record record; at < stop;) {
+        memcpy(&record, at, sizeof(record));
+        uint64_t is_exit = record.word & UFTRACE_EXIT;
+        union uftrace_known known = {map_probe(&functions, record.word >> UFTRACE_ADDRESS_SHIFT)->value};
+        expected -= is_exit * DEPTH_STEP;
+        if (UNLIKELY((uint16_t)(record.word ^ expected) & ~(UFTRACE_EXIT | UFTRACE_HAS_VALUES) || !known.bits ||
+                     (known.bits & watched) || record.time >= epoch_end) ||
+            !pairing_run_step(&run, (uint32_t)is_exit ^ 1, known.function - 1, record.time))
             break;
-        expected += (is_exit ^ 1) << UFTRACE_DEPTH_SHIFT;
+        expected += (is_exit ^ 1) * DEPTH_STEP;
+        at += sizeof(record);
+        if (record.word & UFTRACE_HAS_VALUES) {
+            struct cursor values = {at, in.end};
+            run.out[-1].note = take_values(self, known, is_exit, &values);
+            at = values.at;
+        }
     }
-    pairing_run_end(pairing, run);
-    return (size_t)(record - records);
+    pairing_run_end(&self->pairing, run);
+    self->offset += (size_t)(at - in.at);
+    return (size_t)(at - in.at);
 }
 
-// Takes the records at the start of `in` that are plain and pair up. Returns their size.
-static __attribute__((noinline)) size_t decode_quickly(struct uftrace_source *self, struct cursor in)
+// How many of the bytes decode_quickly() may begin records in.
+static size_t quick_reach(const struct uftrace_source *self, struct cursor in)
 {
-    const struct uftrace_record *records = (const void *)in.at;
-    size_t count = MIN(cursor_left(&in) / sizeof(*records), BATCH_SIZE);
-    if (self->epoch_end < UINT64_MAX)
-        for (size_t i = 0; i < count; i++)
-            count = records[i].time < self->epoch_end && uftrace_is_plain(records[i].word) ? count : i;
-    struct map functions = self->epoch->functions;
-    count = self->surveys && self->process->has_children
-                ? pair_records(&self->pairing, functions, records, count, self->folder->functions.items)
-                : pair_records(&self->pairing, functions, records, count, NULL);
-    self->offset += count * sizeof(*records);
-    return count * sizeof(*records);
+    if (self->offset <= task_of(self)->first_offset || self->first_depth == DEPTH_UNKNOWN ||
+        !self->epoch->functions.count)
+        return 0;
+    bool has_all = self->offset + cursor_left(&in) == self->file.window.end;
+    size_t spare = has_all ? sizeof(struct uftrace_record) : UFTRACE_RECORD_LIMIT;
+    return cursor_left(&in) < spare ? 0 : MIN(cursor_left(&in) - spare + 1, BATCH_SIZE * sizeof(struct uftrace_record));
 }
 
-static inline bool may_be_quick(const struct uftrace_source *self, struct cursor in)
+// Stops at the end, or soon after the pairing has `wanted` events.
+static struct error *decode(struct uftrace_source *self, size_t wanted)
 {
-    cursor_u64(&in);
-    return uftrace_is_plain(cursor_u64(&in)) && self->has_begun && self->epoch->functions.count;
-}
-
-static struct error *look_ahead(struct uftrace_source *self, struct cursor *out)
-{
-    struct file_window *window = &self->window;
-    if (window->descriptor < 0 && MIN(self->offset + VALUES_LIMIT, window->end) > window->offset + window->bytes.count)
-        TRY(file_open_regular(self->path, &(struct stat){0}, &window->descriptor));
-    struct error *error = file_window_at(window, self->offset, VALUES_LIMIT, out);
-    if (window->end < SMALL_FILE) {
-        descriptor_leave_scope(&window->descriptor);
-        window->descriptor = -1;
-    }
-    return error;
-}
-
-static struct error *decode_batch(struct uftrace_source *self)
-{
-    struct cursor in = {0};
-    while (self->offset < self->window.end && self->pairing.out.events.count < BATCH_SIZE) {
-        if (cursor_left(&in) < VALUES_LIMIT)
-            TRY(look_ahead(self, &in));
-        uint64_t before = self->offset;
-        if (!may_be_quick(self, in) || !decode_quickly(self, in))
+    while (self->offset < self->file.window.end && self->pairing.out.events.count < wanted) {
+        struct cursor in;
+        TRY(uftrace_file_at(&self->file, self->offset, &in));
+        if (!decode_quickly(self, in, quick_reach(self, in)))
             TRY(decode_slowly(self, in));
-        cursor_take(&in, self->offset - before);
+        if (pairing_depth(&self->pairing) > PAIRING_DEPTH_LIMIT)
+            return error_new("%s: its calls nest more than %d deep", self->file.path, PAIRING_DEPTH_LIMIT);
     }
-    if (pairing_depth(&self->pairing) > PAIRING_DEPTH_LIMIT)
-        return error_new("%s: its calls nest more than %d deep", self->path, PAIRING_DEPTH_LIMIT);
-    if (self->offset >= self->window.end)
-        pairing_unwind(&self->pairing, 0, CALL_UNFINISHED);
     return NULL;
 }
 
@@ -317,8 +245,8 @@ static struct error *read_calls(struct call_source *source, struct call_batch *o
 {
     struct uftrace_source *self = (struct uftrace_source *)source;
     call_buffer_clear(&self->pairing.out);
-    if (!self->error)
-        self->error = decode_batch(self);
+    if (!self->error && !(self->error = decode(self, BATCH_SIZE / 2)) && self->offset >= self->file.window.end)
+        pairing_unwind(&self->pairing, 0, CALL_UNFINISHED);
     *out = call_buffer_batch(&self->pairing.out, self->task);
     return out->count ? NULL : MOVE(self->error);
 }
@@ -326,47 +254,118 @@ static struct error *read_calls(struct call_source *source, struct call_batch *o
 static void destroy_calls(struct call_source *source)
 {
     struct uftrace_source *self = (struct uftrace_source *)source;
-    descriptor_leave_scope(&self->window.descriptor);
-    file_window_fini(&self->window);
+    uftrace_file_fini(&self->file);
     pairing_fini(&self->pairing);
-    vector_fini(&self->values);
     error_destroy(self->error);
-    free(self->path);
     free(self);
 }
 
-static struct uftrace_source *create_source(struct uftrace_folder *folder, uint32_t task, bool surveys)
+// Turns to the slices of the source's task from `first` up to `end`.
+static void move_to(struct uftrace_source *self, size_t first, size_t end)
+{
+    const struct uftrace_task *task = task_of(self);
+    self->process = &self->folder->processes.items[task->process];
+    self->offset = task->cuts.items[first].offset;
+    enter_period(self, vector_count_up_to(&self->process->periods, since, task->cuts.items[first].time) - 1);
+    uftrace_file_choose(&self->file, self->folder, self->task,
+                        end < task->cuts.count ? task->cuts.items[end].offset : task->end);
+}
+
+static struct uftrace_source *create_source(struct uftrace_folder *folder, uint32_t task)
 {
     struct uftrace_source *self = NEW(struct uftrace_source);
-    *self = (struct uftrace_source){.source = {read_calls, destroy_calls},
-                                    .folder = folder,
-                                    .process = &folder->processes.items[folder->tasks.items[task].process],
-                                    .task = task,
-                                    .surveys = surveys,
-                                    .path = uftrace_task_path(folder, task)};
-    self->window = (struct file_window){self->path, -1, folder->recording->tasks.items[task].data_size};
+    *self = (struct uftrace_source){.source = {read_calls, destroy_calls}, .folder = folder, .task = task};
     pairing_init(&self->pairing);
+    move_to(self, 0, SIZE_MAX);
     return self;
+}
+
+// ---- In the slices that the survey has found ----
+
+static struct call_source *create_part(struct call_source *source)
+{
+    const struct uftrace_source *self = (const struct uftrace_source *)source;
+    return &create_source(self->folder, self->task)->source;
+}
+
+static bool cut(struct call_source *source, struct call_source *other)
+{
+    struct uftrace_source *self = (struct uftrace_source *)source, *part = (struct uftrace_source *)other;
+    part->source.may_skip_values = source->may_skip_values;
+    part->task = self->task;
+    part->slice = self->slice++;
+    return self->slice < task_of(self)->cuts.count;
+}
+
+static struct call_batch decode_slice(struct call_source *source)
+{
+    struct uftrace_source *part = (struct uftrace_source *)source;
+    move_to(part, part->slice, part->slice + 1);
+    pairing_begin_slice(&part->pairing, task_of(part)->cuts.items[part->slice].time);
+    part->first_depth = part->offset <= task_of(part)->first_offset ? 0 : DEPTH_UNKNOWN;
+    part->error = decode(part, SIZE_MAX);
+    return call_buffer_batch(&part->pairing.out, part->task);
+}
+
+static struct error *join(struct call_source *source, struct call_source *other, struct call_batch *batch,
+                          bool *is_replaced)
+{
+    struct uftrace_source *self = (struct uftrace_source *)source, *part = (struct uftrace_source *)other;
+    SCOPED(error) struct error *error = MOVE(part->error);
+    bool stands =
+        !error && part->first_depth == pairing_depth(&self->pairing) && pairing_join(&self->pairing, &part->pairing);
+    bool is_last = part->slice + 1 == task_of(self)->cuts.count;
+    pairing_swap_events(&self->pairing, &part->pairing);
+    if (!stands) {
+        call_buffer_clear(&self->pairing.out);
+        move_to(self, part->slice, part->slice + 1);
+        self->error = decode(self, SIZE_MAX);
+    }
+    if (is_last && !self->error)
+        pairing_unwind(&self->pairing, 0, CALL_UNFINISHED);
+    pairing_swap_events(&self->pairing, &part->pairing);
+    *batch = call_buffer_batch(&part->pairing.out, part->task);
+    *is_replaced = !stands || is_last;
+    return MOVE(self->error);
 }
 
 struct error *uftrace_open_calls(struct recording *recording, uint32_t task, struct call_source **out)
 {
-    *out = &create_source((struct uftrace_folder *)recording->reader, task, false)->source;
+    static const struct call_slicing slicing = {create_part, cut, decode_slice, join};
+    *out = &create_source((struct uftrace_folder *)recording->reader, task)->source;
+    (*out)->slicing = &slicing;
     return NULL;
 }
 
-struct error *uftrace_survey_slowly(struct uftrace_folder *folder, uint32_t task)
+// ---- Forks ----
+
+// Takes the earliest stack that fits: a child may write its first record after its parent has forked again.
+static void claim_fork(struct uftrace_process *parent, struct uftrace_task *child)
 {
-    struct uftrace_source *self = create_source(folder, task, true);
+    for (size_t i = 0; i < parent->forks.count; i++) {
+        struct uftrace_fork *fork = &parent->forks.items[i];
+        if (fork->time <= child->first.time && fork->stack.count == uftrace_stated_depth(child->first.word) + 1) {
+            child->inherited = *fork;
+            memmove(fork, fork + 1, (--parent->forks.count - i) * sizeof(*fork));
+            return;
+        }
+    }
+}
+
+struct error *uftrace_follow_forks(struct uftrace_folder *folder, uint32_t task)
+{
+    struct uftrace_task *own = &folder->tasks.items[task];
+    const struct uftrace_process *process = &folder->processes.items[own->process];
+    struct uftrace_process *parent = uftrace_find_process(folder, process->parent_pid);
+    // A child of fork begins with the exit from fork.
+    if (parent && folder->recording->tasks.items[task].tid == process->pid && (own->first.word & UFTRACE_EXIT))
+        claim_fork(parent, own);
+    if (!process->last_fork_time)
+        return NULL;
+    struct uftrace_source *self = create_source(folder, task);
     SCOPED(call_source) struct call_source *source = &self->source;
-    struct call_batch batch;
-    do
+    self->notes_forks = source->may_skip_values = true;
+    for (struct call_batch batch = {.count = 1}; batch.count && self->pairing.time <= process->last_fork_time;)
         TRY(read_calls(source, &batch));
-    while (batch.count);
-    if (self->has_begun)
-        folder->recording->tasks.items[task].end = self->pairing.time;
-    if (self->lost_count)
-        recording_warn(folder->recording, "uftrace lost %" PRIu64 " records of %s", self->lost_count,
-                       basename(self->path));
     return NULL;
 }

@@ -150,15 +150,16 @@ static void destroy(struct reader *reader)
         vector_fini(&process->forks);
         vector_fini(&process->periods);
     }
-    vector_each (task, &folder->tasks)
+    vector_each (task, &folder->tasks) {
         vector_fini(&task->inherited.stack);
-    vector_each (function, &folder->functions)
-        vector_fini(&function->layouts.values);
+        vector_fini(&task->cuts);
+    }
     vector_fini(&folder->modules);
     vector_fini(&folder->epochs);
     vector_fini(&folder->processes);
     vector_fini(&folder->tasks);
-    vector_fini(&folder->functions);
+    vector_fini(&folder->layouts);
+    bitmap_fini(&folder->code);
     map_fini(&folder->process_numbers);
     map_fini(&folder->task_numbers);
     vector_fini(&folder->file_names);
@@ -193,6 +194,7 @@ static struct error *open_folder(const struct input *input, struct recording *re
                                       .recording = recording,
                                       .has_relative_symbols = true,
                                       .specs.word_size = sizeof(uint64_t),
+                                      .code = bitmap_over(0, UFTRACE_CODE_BITS),
                                       .faults = {recording, input->options->keeps_going}};
     recording->reader = &folder->reader;
     if (faccessat(input->descriptor, "info", F_OK, 0) == 0)

@@ -2,6 +2,7 @@
 // it.
 #pragma once
 
+#include "base/bitmap.h"
 #include "base/file_window.h"
 #include "formats/formats.h"
 #include "formats/uftrace/specs.h"
@@ -14,6 +15,7 @@ struct uftrace_symbol {
     const char *name;
     struct uftrace_debug_entry *debug; // NULL if there is none
     uint32_t function;                 // plus one; zero until it has been met
+    struct uftrace_layouts *layouts;   // NULL until they are asked for
 };
 
 struct uftrace_debug_entry {
@@ -43,11 +45,21 @@ struct uftrace_epoch {
     const struct uftrace_epoch *before; // of a dlopen: the epoch that it adds to
     VECTOR(struct uftrace_mapping) mappings;
     const char *program;
-    struct map functions; // by address, plus one. See also UFTRACE_POINTEE.
+    struct map functions; // by address: a union uftrace_known. See also UFTRACE_POINTEE.
 };
 
 // Marks the key of an address that is a pointer's value, not a record's.
 #define UFTRACE_POINTEE (1UL << 63)
+
+// All that the quick way through the records needs of an address. It is never zero.
+union uftrace_known {
+    uint64_t bits;
+    struct {
+        uint32_t function; // plus one
+        uint8_t forks;
+        uint8_t words[2]; // that the values of an entry, and of an exit, fill; zero unless that is always the same
+    };
+};
 
 struct uftrace_period {
     uint64_t since;
@@ -62,20 +74,28 @@ struct uftrace_fork {
 
 struct uftrace_process {
     int32_t pid, parent_pid;
-    bool has_children;
+    uint64_t last_fork_time;               // zero if it has no children
     VECTOR(struct uftrace_period) periods; // never empty
     VECTOR(struct uftrace_fork) forks;     // that no child has claimed yet
+};
+
+struct uftrace_record {
+    uint64_t time;
+    uint64_t word; // see records.h
+};
+
+// Where a slice of a task's file begins: at a record, after calls of which the latest was at `time`.
+struct uftrace_cut {
+    uint64_t offset, time;
 };
 
 struct uftrace_task {
     uint32_t process;
     struct uftrace_fork inherited;
-};
-
-// How the values that follow a function's records are stored.
-struct uftrace_function {
-    struct uftrace_layouts layouts;
-    bool forks;
+    struct uftrace_record first;     // of its calls
+    uint64_t first_offset;           // of that
+    uint64_t end;                    // of its last whole record
+    VECTOR(struct uftrace_cut) cuts; // never empty, once it is surveyed
 };
 
 struct uftrace_folder {
@@ -88,11 +108,12 @@ struct uftrace_folder {
     VECTOR(struct uftrace_module) modules;
     VECTOR(struct uftrace_epoch *) epochs;
     VECTOR(struct uftrace_process) processes;
-    struct map process_numbers;                // by pid, plus one
-    VECTOR(struct uftrace_task) tasks;         // as the recording's
-    struct map task_numbers;                   // by tid, plus one
-    VECTOR(struct uftrace_function) functions; // as the catalog's
-    struct map nameless;                       // by address: the function that stands for it, plus one
+    struct map process_numbers;                     // by pid, plus one
+    VECTOR(struct uftrace_task) tasks;              // as the recording's
+    struct map task_numbers;                        // by tid, plus one
+    VECTOR(const struct uftrace_layouts *) layouts; // by function
+    struct bitmap code;                             // see uftrace_may_be_code()
+    struct map nameless;                            // by address: the function that stands for it, plus one
     struct pairing_faults faults;
 };
 
@@ -111,34 +132,23 @@ struct uftrace_process *uftrace_find_process(const struct uftrace_folder *folder
 
 uint32_t uftrace_add_module(struct uftrace_folder *folder, const char *path, const char *build_id);
 void uftrace_module_fini(struct uftrace_module *module);
-// These make sure that the epoch's map has the address: the first whatever it is, the second if a function starts
+// Never NULL. They live as long as the folder. Asking does not add to the catalog.
+MUST_CHECK struct error *uftrace_find_layouts(struct uftrace_folder *folder, const struct uftrace_epoch *epoch,
+                                              uint64_t address, const struct uftrace_layouts **out);
+// Makes sure that the epoch's map has the address: that of a record whatever it is, a pointee if a function starts
 // there.
-MUST_CHECK struct error *uftrace_learn_address(struct uftrace_folder *folder, struct uftrace_epoch *epoch,
-                                               uint64_t address);
-MUST_CHECK struct error *uftrace_learn_pointee(struct uftrace_folder *folder, struct uftrace_epoch *epoch,
-                                               uint64_t address);
+MUST_CHECK struct error *uftrace_learn(struct uftrace_folder *folder, struct uftrace_epoch *epoch, uint64_t key);
 
-// ---- The records of a task ----
+enum { UFTRACE_CODE_SHIFT = 20, UFTRACE_CODE_BITS = 1 << 16 };
 
-struct uftrace_record {
-    uint64_t time;
-    uint64_t word; // from the lowest bit: the kind in 2, whether values follow in 1, a mark in 3, depth in 10, address
-};
-
-enum { UFTRACE_ENTRY, UFTRACE_EXIT, UFTRACE_LOST, UFTRACE_EVENT };
-enum { UFTRACE_KIND_MASK = 3, UFTRACE_HAS_VALUES = 4, UFTRACE_MARK_MASK = 7 << 3, UFTRACE_MARK = 5 << 3 };
-enum { UFTRACE_DEPTH_SHIFT = 6, UFTRACE_DEPTH_MASK = 1023, UFTRACE_ADDRESS_SHIFT = 16 };
-
-// An entry or exit that nothing follows.
-static inline bool uftrace_is_plain(uint64_t word)
+// Rules out most pointers to data at a glance.
+static inline bool uftrace_may_be_code(const struct uftrace_folder *folder, uint64_t address)
 {
-    return (word & (UFTRACE_MARK_MASK | UFTRACE_HAS_VALUES | UFTRACE_LOST)) == UFTRACE_MARK;
+    return bitmap_has(&folder->code, (address >> UFTRACE_CODE_SHIFT) % UFTRACE_CODE_BITS);
 }
 
-// The caller frees it.
-char *uftrace_task_path(const struct uftrace_folder *folder, uint32_t task);
-// The first pass, which fills the catalog and finds the times of the tasks.
+// The first pass, which fills the catalog, and finds the times of the tasks and where their files can be cut.
 MUST_CHECK struct error *uftrace_survey(struct uftrace_folder *folder, size_t jobs);
-// The part of that for one task, by decoding it in full.
-MUST_CHECK struct error *uftrace_survey_slowly(struct uftrace_folder *folder, uint32_t task);
+// Gives a surveyed task the stack that it was forked on, and notes those on which it forks. Parents come first.
+MUST_CHECK struct error *uftrace_follow_forks(struct uftrace_folder *folder, uint32_t task);
 MUST_CHECK struct error *uftrace_open_calls(struct recording *recording, uint32_t task, struct call_source **out);

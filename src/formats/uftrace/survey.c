@@ -1,131 +1,315 @@
-// The first pass over the tasks' records. Most large files have only entries and exits of one size, and can be skimmed
-// for their addresses in parts, all at once.
-#include "base/file.h"
+// The first pass over the tasks' records, a slice of a file at a time. Records differ in size, so a thread has to guess
+// where the first of its slice lies. If the slice before turns out to end elsewhere, it reads its own again.
 #include "base/workers.h"
-#include "formats/uftrace/folder.h"
+#include "formats/uftrace/records.h"
 
-enum { RECORD_SIZE = sizeof(struct uftrace_record), PART_SIZE = 1 << 20 };
+#include <inttypes.h>
 
-struct sighting {
-    struct uftrace_epoch *epoch;
-    uint64_t address;
-};
-
-struct part {
-    const struct uftrace_process *process;
-    struct file_window window;
-    uint64_t offset, first_time, last_time;
-    bool is_plain; // and its times never fall
-    VECTOR(struct sighting) sightings;
-    struct error *error;
-};
-
-// Takes the records that are in the same period as the first. `seen` has that period's addresses so far.
-static size_t skim_period(struct part *part, const struct uftrace_record *records, size_t count, size_t period,
-                          struct map *seen)
-{
-    const __typeof__(part->process->periods) *periods = &part->process->periods;
-    uint64_t last = period + 1 < periods->count ? periods->items[period + 1].since - 1 : UINT64_MAX;
-    uint64_t time = part->last_time;
-    struct map known = *seen;
-    size_t done = 0;
-    for (; done < count && records[done].time <= last; done++) {
-        uint64_t word = records[done].word, address = word >> UFTRACE_ADDRESS_SHIFT;
-        if (UNLIKELY(!uftrace_is_plain(word) || records[done].time < time)) {
-            part->is_plain = false;
-            break;
-        }
-        time = records[done].time;
-        if (LIKELY(map_probe(&known, address)->value))
-            continue;
-        map_keep_sparse(seen);
-        *map_put(seen, address) = 1;
-        known = *seen;
-        vector_push(&part->sightings, (struct sighting){periods->items[period].epoch, address});
-    }
-    part->last_time = time;
-    return done;
-}
-
-static struct error *skim(struct part *part)
-{
-    SCOPED(map) struct map seen = {0};
-    for (size_t period = SIZE_MAX; part->is_plain && part->offset < part->window.end;) {
-        struct cursor in;
-        TRY(file_window_at(&part->window, part->offset, RECORD_SIZE, &in));
-        const struct uftrace_record *records = (const void *)in.at;
-        size_t own = vector_count_up_to(&part->process->periods, since, records->time) - 1;
-        if (period == SIZE_MAX)
-            part->first_time = records->time;
-        if (own != period || !seen.entries) {
-            map_fini(&seen);
-            seen = (struct map){0};
-            map_grow(&seen);
-        }
-        part->offset += RECORD_SIZE * skim_period(part, records, cursor_left(&in) / RECORD_SIZE, period = own, &seen);
-    }
-    return NULL;
-}
-
-static void skim_part(void *context)
-{
-    struct part *part = context;
-    part->error = skim(part);
-}
-
-static struct error *learn_from(struct uftrace_folder *folder, struct task *task, struct part *parts, size_t count,
-                                bool *is_done)
-{
-    for (size_t i = 0; i < count; i++) {
-        TRY(MOVE(parts[i].error));
-        if (!parts[i].is_plain || (i && parts[i].first_time < parts[i - 1].last_time))
-            return NULL;
-    }
-    for (size_t i = 0; i < count; i++)
-        vector_each (sighting, &parts[i].sightings)
-            TRY(uftrace_learn_address(folder, sighting->epoch, sighting->address));
-    task->start = parts->first_time;
-    task->end = parts[count - 1].last_time;
-    *is_done = true;
-    return NULL;
-}
-
-static struct error *survey_task(struct uftrace_folder *folder, uint32_t index, size_t jobs)
-{
-    struct task *task = &folder->recording->tasks.items[index];
-    const struct uftrace_process *process = &folder->processes.items[folder->tasks.items[index].process];
-    SCOPED(memory) char *path = uftrace_task_path(folder, index);
-    SCOPED(descriptor) int descriptor = -1;
-    struct stat status = {0};
-    if (access(path, F_OK) == 0)
-        TRY(file_open_regular(path, &status, &descriptor));
-    task->data_size = (uint64_t)status.st_size;
-    size_t count = MIN(workers_count(jobs), task->data_size / PART_SIZE);
-    // Forks need the stacks.
-    bool has_forks = process->has_children || (process->parent_pid && task->tid == task->pid);
-    if (!count || has_forks || task->data_size % RECORD_SIZE)
-        return uftrace_survey_slowly(folder, index);
-    SCOPED(memory) struct part *parts = NEW_ARRAY(struct part, count);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t end = i + 1 < count ? task->data_size / RECORD_SIZE / count * (i + 1) * RECORD_SIZE : task->data_size;
-        parts[i] = (struct part){process, {path, descriptor, end}, i ? parts[i - 1].window.end : 0, .is_plain = true};
-    }
-    workers_run(parts, sizeof(*parts), count, skim_part);
-    bool is_done = false;
-    struct error *error = learn_from(folder, task, parts, count, &is_done);
-    for (struct part *part = parts; part < parts + count; part++) {
-        file_window_fini(&part->window);
-        vector_fini(&part->sightings);
-        error_destroy(part->error);
-    }
-    return error || is_done ? error : uftrace_survey_slowly(folder, index);
-}
+enum { SLICE_SIZE = 512 << 10 };
 
 struct generation {
     size_t depth; // how many forks lie between the first process and its own
     int32_t pid;
     uint32_t task;
 };
+
+struct pass {
+    struct uftrace_folder *folder;
+    pthread_mutex_t lock; // for the folder's modules, and the recording's catalog and strings
+    VECTOR(struct generation) order;
+    size_t next; // in that order
+    uint64_t next_offset, listed_time;
+    struct uftrace_cut reached; // by the slices that have been added
+    uint64_t lost_count;        // of their task
+    struct error *error;
+};
+
+struct sighting {
+    struct uftrace_epoch *epoch;
+    uint64_t key;
+};
+
+// What a slice holds.
+struct findings {
+    uint64_t start;
+    struct uftrace_record first; // of its calls
+    uint64_t first_offset;
+    struct uftrace_cut reached;
+    uint64_t lost_count;
+    bool has_calls, is_cut_off;
+};
+
+struct part {
+    struct pass *pass;
+    uint32_t task;
+    uint64_t start, end;  // its slice has the records that begin between these
+    uint64_t listed_time; // when task.txt says that its task began
+    struct uftrace_file file;
+    struct findings found;
+    VECTOR(struct sighting) sightings;
+    struct error *error;
+
+    struct uftrace_epoch *epoch;
+    uint64_t epoch_end;
+    struct map seen; // by key in that epoch: its layouts, or NOT_ASKED
+};
+
+enum { NOT_ASKED = 1 };
+
+static const struct task *task_of(const struct part *part)
+{
+    return &part->pass->folder->recording->tasks.items[part->task];
+}
+
+static struct error *damage(const struct part *part, const char *fault)
+{
+    return error_new("%s: the record at byte %" PRIu64 " is damaged: %s", part->file.path, part->found.reached.offset,
+                     fault);
+}
+
+// ---- Skimming a slice ----
+
+static void forget(struct part *part)
+{
+    map_fini(&part->seen);
+    map_grow(&part->seen);
+}
+
+static void follow_epochs(struct part *part, uint64_t time)
+{
+    const struct uftrace_folder *folder = part->pass->folder;
+    const struct uftrace_process *process = &folder->processes.items[folder->tasks.items[part->task].process];
+    size_t next = vector_count_up_to(&process->periods, since, time);
+    if (part->epoch != process->periods.items[next - 1].epoch)
+        forget(part);
+    part->epoch = process->periods.items[next - 1].epoch;
+    part->epoch_end = next < process->periods.count ? process->periods.items[next].since : UINT64_MAX;
+}
+
+static void see(struct part *part, uint64_t key)
+{
+    if (map_get(&part->seen, key))
+        return;
+    map_keep_sparse(&part->seen);
+    *map_put(&part->seen, key) = NOT_ASKED;
+    vector_push(&part->sightings, (struct sighting){part->epoch, key});
+}
+
+static struct error *ask_layouts(struct part *part, uint64_t address)
+{
+    const struct uftrace_layouts *layouts = NULL;
+    pthread_mutex_lock(&part->pass->lock);
+    struct error *error = uftrace_find_layouts(part->pass->folder, part->epoch, address, &layouts);
+    pthread_mutex_unlock(&part->pass->lock);
+    if (!error)
+        *map_put(&part->seen, address) = (uintptr_t)layouts;
+    return error;
+}
+
+static struct error *skim_call(struct part *part, struct uftrace_record record, struct cursor *in)
+{
+    uint64_t address = record.word >> UFTRACE_ADDRESS_SHIFT, time = MAX(record.time, part->found.reached.time);
+    if (time >= part->epoch_end)
+        follow_epochs(part, time);
+    see(part, address);
+    if (!(record.word & UFTRACE_HAS_VALUES))
+        return NULL;
+    if (map_get(&part->seen, address) == NOT_ASKED)
+        TRY(ask_layouts(part, address));
+    struct uftrace_list list =
+        uftrace_layouts_of((const void *)map_get(&part->seen, address), record.word & UFTRACE_EXIT);
+    if (list.at == list.end)
+        return damage(part, "values follow it, but the folder's info and .dbg files do not say which");
+    for (uint64_t pointee; list.at < list.end; list.at++)
+        if ((pointee = uftrace_pointee(part->pass->folder, list.at, uftrace_take_value(in, list.at))))
+            see(part, pointee);
+    return NULL;
+}
+
+static struct error *skim_slowly(struct part *part, struct cursor rest)
+{
+    struct findings *found = &part->found;
+    struct cursor in = cursor_take(&rest, MIN(cursor_left(&rest), UFTRACE_RECORD_LIMIT));
+    const uint8_t *start = in.at;
+    struct uftrace_record record = {0, UFTRACE_MARK | UFTRACE_EVENT};
+    cursor_read(&in, &record, sizeof(record));
+    if ((record.word & UFTRACE_MARK_MASK) != UFTRACE_MARK)
+        return damage(part, "it lacks the mark of a record");
+    if (uftrace_is_call(record.word))
+        TRY(skim_call(part, record, &in));
+    uftrace_skip_data(&in, record.word);
+    uftrace_skip_padding(&in, start);
+    found->is_cut_off = in.failed && task_of(part)->data_size - found->reached.offset < UFTRACE_RECORD_LIMIT;
+    if (in.failed)
+        return found->is_cut_off ? NULL : damage(part, "its values are too long");
+    if ((record.word & UFTRACE_KIND_MASK) == UFTRACE_LOST)
+        found->lost_count += record.word >> UFTRACE_ADDRESS_SHIFT;
+    if (uftrace_is_call(record.word) && !found->has_calls) {
+        found->has_calls = true;
+        found->first = record;
+        found->first_offset = found->reached.offset;
+    }
+    if (uftrace_is_call(record.word))
+        found->reached.time = MAX(found->reached.time, record.time);
+    found->reached.offset += (size_t)(in.at - start);
+    return NULL;
+}
+
+// Whether the values hold nothing new. `in` has room for any that are not too long.
+static inline bool skim_values(const struct part *part, struct uftrace_list list, struct cursor *in)
+{
+    const uint8_t *start = in->at;
+    for (uint64_t pointee; list.at < list.end; list.at++)
+        if ((pointee = uftrace_pointee(part->pass->folder, list.at, uftrace_take_value(in, list.at))) &&
+            !map_get(&part->seen, pointee))
+            return false;
+    uftrace_skip_padding(in, start);
+    return !in->failed && in->at > start;
+}
+
+// Steps over the calls that hold nothing new, as far as `size` bytes into `in`.
+static __attribute__((noinline)) size_t skim_quickly(struct part *part, struct cursor in, size_t size)
+{
+    const uint8_t *at = in.at, *stop = at + size;
+    const struct map seen = part->seen;
+    uint64_t time = part->found.reached.time, epoch_end = part->epoch_end;
+    for (struct uftrace_record record; at < stop; time = MAX(time, record.time)) {
+        memcpy(&record, at, sizeof(record));
+        uint64_t layouts = map_probe(&seen, record.word >> UFTRACE_ADDRESS_SHIFT)->value;
+        if (UNLIKELY(!uftrace_is_call(record.word) || !layouts || record.time >= epoch_end))
+            break;
+        if (!(record.word & UFTRACE_HAS_VALUES)) {
+            at += sizeof(record);
+            continue;
+        }
+        struct cursor values = {at + sizeof(record), at + UFTRACE_RECORD_LIMIT};
+        if (layouts == NOT_ASKED ||
+            !skim_values(part, uftrace_layouts_of((const void *)layouts, record.word & UFTRACE_EXIT), &values))
+            break;
+        at = values.at;
+    }
+    part->found.reached = (struct uftrace_cut){part->found.reached.offset + (size_t)(at - in.at), time};
+    return (size_t)(at - in.at);
+}
+
+static struct error *skim(struct part *part, struct uftrace_cut from)
+{
+    struct findings *found = &part->found;
+    *found = (struct findings){.start = from.offset, .reached = from};
+    part->sightings.count = 0;
+    part->epoch_end = 0;
+    while (found->reached.offset < part->end && !found->is_cut_off) {
+        struct cursor in;
+        TRY(uftrace_file_at(&part->file, found->reached.offset, &in));
+        size_t roomy = cursor_left(&in) < UFTRACE_RECORD_LIMIT ? 0 : cursor_left(&in) - UFTRACE_RECORD_LIMIT + 1;
+        if (!found->has_calls || !skim_quickly(part, in, MIN(roomy, part->end - found->reached.offset)))
+            TRY(skim_slowly(part, in));
+    }
+    return NULL;
+}
+
+// Takes the first place that looks like a call of the task for one.
+static struct error *guess_start(struct part *part, uint64_t *out)
+{
+    enum { LONGEST_TIME_BITS = 48 };
+    struct cursor in;
+    TRY(uftrace_file_at(&part->file, part->start, &in));
+    *out = part->start;
+    for (uint64_t time = cursor_u64(&in), word; !in.failed; time = word, *out += sizeof(word)) {
+        word = cursor_u64(&in);
+        if (uftrace_is_call(word) && !((time - part->listed_time) >> LONGEST_TIME_BITS) &&
+            uftrace_may_be_code(part->pass->folder, word >> UFTRACE_ADDRESS_SHIFT))
+            return NULL;
+    }
+    *out = part->start;
+    return NULL;
+}
+
+// ---- The stages ----
+
+static bool take_slice(void *context)
+{
+    struct part *part = context;
+    struct pass *pass = part->pass;
+    if (pass->next == pass->order.count)
+        return false;
+    part->task = pass->order.items[pass->next].task;
+    uint64_t size = task_of(part)->data_size;
+    if (!pass->next_offset)
+        pass->listed_time = task_of(part)->start;
+    part->listed_time = pass->listed_time;
+    part->start = pass->next_offset;
+    part->end = MIN(part->start + SLICE_SIZE, size);
+    pass->next += part->end == size;
+    pass->next_offset = part->end == size ? 0 : part->end;
+    uftrace_file_choose(&part->file, pass->folder, part->task, MIN(part->end + UFTRACE_RECORD_LIMIT, size));
+    return true;
+}
+
+static bool skim_slice(void *context)
+{
+    struct part *part = context;
+    struct uftrace_cut from = {0};
+    if (!part->start || !(part->error = guess_start(part, &from.offset)))
+        part->error = skim(part, from);
+    return true;
+}
+
+static void end_task(struct pass *pass, const struct part *part)
+{
+    struct recording *recording = pass->folder->recording;
+    const char *name = basename(part->file.path);
+    pass->folder->tasks.items[part->task].end = pass->reached.offset;
+    if (pass->reached.offset < task_of(part)->data_size)
+        recording_warn(recording, "%s is cut off after byte %" PRIu64 "; this is all that it holds", name,
+                       pass->reached.offset);
+    if (pass->lost_count)
+        recording_warn(recording, "uftrace lost %" PRIu64 " records of %s", pass->lost_count, name);
+    pass->reached = (struct uftrace_cut){0};
+    pass->lost_count = 0;
+}
+
+static struct error *add_findings(struct pass *pass, const struct part *part)
+{
+    const struct findings *found = &part->found;
+    struct uftrace_task *own = &pass->folder->tasks.items[part->task];
+    struct task *task = &pass->folder->recording->tasks.items[part->task];
+    vector_each (sighting, &part->sightings)
+        TRY(uftrace_learn(pass->folder, sighting->epoch, sighting->key));
+    if (!own->cuts.count || found->reached.offset > found->start)
+        vector_push(&own->cuts, pass->reached);
+    if (found->has_calls && !own->first.word) {
+        own->first = found->first;
+        own->first_offset = found->first_offset;
+        task->start = found->first.time;
+    }
+    pass->reached = (struct uftrace_cut){found->reached.offset, MAX(pass->reached.time, found->reached.time)};
+    pass->lost_count += found->lost_count;
+    task->end = found->has_calls ? pass->reached.time : task->end;
+    if (part->end == task->data_size)
+        end_task(pass, part);
+    return NULL;
+}
+
+static bool add_slice(void *context)
+{
+    struct part *part = context;
+    struct pass *pass = part->pass;
+    const struct findings *found = &part->found;
+    if (part->error || found->start != pass->reached.offset ||
+        (found->has_calls && found->first.time < pass->reached.time)) {
+        error_destroy(MOVE(part->error));
+        forget(part);
+        if ((pass->error = skim(part, pass->reached)))
+            return false;
+    }
+    pthread_mutex_lock(&pass->lock);
+    pass->error = add_findings(pass, part);
+    pthread_mutex_unlock(&pass->lock);
+    return !pass->error;
+}
+
+// ---- All the tasks ----
 
 static int compare_generations(const void *left, const void *right)
 {
@@ -136,19 +320,59 @@ static int compare_generations(const void *left, const void *right)
 }
 
 // All of a process's threads come before its children, and those in the order in which they were forked.
-struct error *uftrace_survey(struct uftrace_folder *folder, size_t jobs)
+static void order_tasks(struct pass *pass)
 {
+    const struct uftrace_folder *folder = pass->folder;
     SCOPED(memory) size_t *depths = NEW_ARRAY(size_t, folder->processes.count);
     for (size_t i = 0; i < folder->processes.count; i++) {
         const struct uftrace_process *parent = uftrace_find_process(folder, folder->processes.items[i].parent_pid);
         depths[i] = parent ? depths[parent - folder->processes.items] + 1 : 0;
     }
-    SCOPED(vector) VECTOR(struct generation) order = {0};
     for (uint32_t task = 0; task < folder->tasks.count; task++)
-        vector_push(&order, (struct generation){depths[folder->tasks.items[task].process],
-                                                folder->recording->tasks.items[task].pid, task});
-    vector_sort(&order, compare_generations);
-    vector_each (next, &order)
-        TRY(survey_task(folder, next->task, jobs));
+        vector_push(&pass->order, (struct generation){depths[folder->tasks.items[task].process],
+                                                      folder->recording->tasks.items[task].pid, task});
+    vector_sort(&pass->order, compare_generations);
+}
+
+// A task that made no call has no file.
+static struct error *measure_files(struct uftrace_folder *folder, uint64_t *total)
+{
+    SCOPED(uftrace_file) struct uftrace_file file = {0};
+    for (uint32_t task = 0; task < folder->tasks.count; task++) {
+        uftrace_file_choose(&file, folder, task, 0);
+        struct stat status = {0};
+        if (stat(file.path, &status) == 0 && !S_ISREG(status.st_mode))
+            return error_new("%s: not a regular file", file.path);
+        *total += folder->recording->tasks.items[task].data_size = (uint64_t)status.st_size;
+    }
     return NULL;
+}
+
+static struct error *skim_all(struct pass *pass, size_t count)
+{
+    static const struct relay_stage stages[] = {{take_slice, true}, {skim_slice, false}, {add_slice, true}};
+    SCOPED(memory) struct part *parts = NEW_ARRAY(struct part, count);
+    for (size_t i = 0; i < count; i++)
+        parts[i].pass = pass;
+    workers_relay(parts, sizeof(*parts), count, stages, COUNT_OF(stages));
+    for (struct part *part = parts; part < parts + count; part++) {
+        uftrace_file_fini(&part->file);
+        vector_fini(&part->sightings);
+        map_fini(&part->seen);
+        error_destroy(part->error);
+    }
+    return pass->error;
+}
+
+struct error *uftrace_survey(struct uftrace_folder *folder, size_t jobs)
+{
+    uint64_t size = 0;
+    TRY(measure_files(folder, &size));
+    struct pass pass = {folder, PTHREAD_MUTEX_INITIALIZER};
+    order_tasks(&pass);
+    struct error *error = skim_all(&pass, MIN(workers_count(jobs), size / SLICE_SIZE + 1));
+    for (size_t i = 0; !error && i < pass.order.count; i++)
+        error = uftrace_follow_forks(folder, pass.order.items[i].task);
+    vector_fini(&pass.order);
+    return error;
 }

@@ -1,6 +1,6 @@
 // From addresses to functions, by the .sym and .dbg file that the folder has for each module.
 #include "base/text.h"
-#include "formats/uftrace/folder.h"
+#include "formats/uftrace/records.h"
 
 #include <glob.h>
 #include <inttypes.h>
@@ -16,6 +16,11 @@ uint32_t uftrace_add_module(struct uftrace_folder *folder, const char *path, con
 
 void uftrace_module_fini(struct uftrace_module *module)
 {
+    vector_each (symbol, &module->symbols)
+        if (symbol->layouts) {
+            vector_fini(&symbol->layouts->values);
+            free(symbol->layouts);
+        }
     vector_fini(&module->symbols);
     vector_fini(&module->debug_entries);
     uftrace_enums_fini(&module->enums);
@@ -124,9 +129,13 @@ static struct error *load(const struct uftrace_folder *folder, struct uftrace_mo
 {
     if (module->is_loaded)
         return NULL;
+    SCOPED(memory) char *symbol_text = NULL;
+    SCOPED(memory) char *debug_text = NULL;
+    TRY(read_module_file(folder, module->path, "sym", &symbol_text));
+    TRY(read_module_file(folder, module->path, "dbg", &debug_text));
     module->is_loaded = true;
-    TRY(read_module_file(folder, module->path, "sym", &module->symbol_text));
-    TRY(read_module_file(folder, module->path, "dbg", &module->debug_text));
+    module->symbol_text = MOVE(symbol_text);
+    module->debug_text = MOVE(debug_text);
     parse_symbols(module);
     parse_debug_entries(module);
     return NULL;
@@ -178,24 +187,41 @@ static uint32_t catalog_module_of(struct catalog *catalog, const struct place *p
     return module->index - 1;
 }
 
-static void add_types(struct uftrace_folder *folder, const struct place *place, function_id id)
+static const struct uftrace_layouts no_layouts;
+
+static const struct uftrace_layouts *layouts_at(struct uftrace_folder *folder, const struct place *place)
 {
-    static const char *const forking[] = {"fork", "vfork", "daemon", "forkpty", "_Fork"};
-    const struct uftrace_symbol *symbol = place->symbol;
-    struct uftrace_function function = {.forks = text_in(symbol->name, forking, COUNT_OF(forking))};
+    struct uftrace_symbol *symbol = place->symbol;
+    if (!symbol || symbol->layouts)
+        return symbol ? symbol->layouts : &no_layouts;
     struct uftrace_subject subject = {symbol->name,
                                       basename(place->module->path),
                                       symbol->type == 'P',
                                       symbol->debug ? symbol->debug->arguments : NULL,
                                       symbol->debug ? symbol->debug->result : NULL,
                                       &place->module->enums};
-    uftrace_specs_apply(&folder->specs, &subject, &folder->recording->pool, &function.layouts);
+    symbol->layouts = NEW(struct uftrace_layouts);
+    uftrace_specs_apply(&folder->specs, &subject, &folder->recording->pool, symbol->layouts);
+    return symbol->layouts;
+}
+
+struct error *uftrace_find_layouts(struct uftrace_folder *folder, const struct uftrace_epoch *epoch, uint64_t address,
+                                   const struct uftrace_layouts **out)
+{
+    struct place place;
+    TRY(find_place(folder, epoch, address, &place));
+    *out = layouts_at(folder, &place);
+    return NULL;
+}
+
+static void add_types(struct uftrace_folder *folder, const struct uftrace_layouts *layouts, function_id id)
+{
     struct value_type types[ARGUMENT_LIMIT + 1];
-    for (size_t i = 0; i < function.layouts.values.count; i++)
-        types[i] = function.layouts.values.items[i].type;
-    catalog_set_types(&folder->recording->catalog, id, types, function.layouts.argument_count,
-                      function.layouts.values.count > function.layouts.argument_count);
-    vector_push(&folder->functions, function);
+    for (size_t i = 0; i < layouts->values.count; i++)
+        types[i] = layouts->values.items[i].type;
+    catalog_set_types(&folder->recording->catalog, id, types, layouts->argument_count,
+                      layouts->values.count > layouts->argument_count);
+    vector_push(&folder->layouts, layouts);
 }
 
 static function_id function_at(struct uftrace_folder *folder, const struct place *place)
@@ -213,7 +239,7 @@ static function_id function_at(struct uftrace_folder *folder, const struct place
                                 .is_library_call = symbol->type == 'P'};
     catalog->modules.items[function.module].has_sources |= function.file != NULL;
     symbol->function = catalog_add_function(catalog, function) + 1;
-    add_types(folder, place, symbol->function - 1);
+    add_types(folder, layouts_at(folder, place), symbol->function - 1);
     return symbol->function - 1;
 }
 
@@ -228,38 +254,35 @@ static function_id nameless_function(struct uftrace_folder *folder, uint64_t add
     catalog->modules.items[module].has_sources = true;
     SCOPED(memory) char *name = memory_format("<%" PRIx64 ">", address);
     function_id id = catalog_add_function(catalog, (struct function){name, .address = address, .module = module});
-    vector_push(&folder->functions, (struct uftrace_function){0});
+    vector_push(&folder->layouts, &no_layouts);
     *map_put(&folder->nameless, address) = id + 1UL;
     return id;
 }
 
-static struct error *remember(const struct uftrace_folder *folder, struct uftrace_epoch *epoch, uint64_t key,
-                              function_id function)
+static union uftrace_known describe(const struct uftrace_folder *folder, function_id function)
 {
+    static const char *const forking[] = {"fork", "vfork", "daemon", "forkpty", "_Fork"};
+    union uftrace_known known = {0};
+    known.function = function + 1;
+    known.forks = text_in(catalog_function(&folder->recording->catalog, function)->symbol, forking, COUNT_OF(forking));
+    for (int is_exit = 0; is_exit < 2; is_exit++)
+        known.words[is_exit] = uftrace_fixed_words(uftrace_layouts_of(folder->layouts.items[function], is_exit));
+    return known;
+}
+
+struct error *uftrace_learn(struct uftrace_folder *folder, struct uftrace_epoch *epoch, uint64_t key)
+{
+    if (map_get(&epoch->functions, key))
+        return NULL;
+    uint64_t address = key & ~UFTRACE_POINTEE;
+    struct place place;
+    TRY(find_place(folder, epoch, address, &place));
+    if ((key & UFTRACE_POINTEE) && (!place.symbol || place.base + place.symbol->address != address))
+        return NULL;
+    function_id function = place.symbol ? function_at(folder, &place) : nameless_function(folder, address);
     if (function >= FUNCTION_LIMIT - 1)
         return error_new("%s: it has more functions than calltrie can tell apart", folder->recording->path);
     map_keep_sparse(&epoch->functions);
-    *map_put(&epoch->functions, key) = function + 1UL;
+    *map_put(&epoch->functions, key) = describe(folder, function).bits;
     return NULL;
-}
-
-struct error *uftrace_learn_address(struct uftrace_folder *folder, struct uftrace_epoch *epoch, uint64_t address)
-{
-    struct place place;
-    if (map_get(&epoch->functions, address))
-        return NULL;
-    TRY(find_place(folder, epoch, address, &place));
-    return remember(folder, epoch, address,
-                    place.symbol ? function_at(folder, &place) : nameless_function(folder, address));
-}
-
-struct error *uftrace_learn_pointee(struct uftrace_folder *folder, struct uftrace_epoch *epoch, uint64_t address)
-{
-    struct place place;
-    if (map_get(&epoch->functions, address | UFTRACE_POINTEE))
-        return NULL;
-    TRY(find_place(folder, epoch, address, &place));
-    if (!place.symbol || place.base + place.symbol->address != address)
-        return NULL;
-    return remember(folder, epoch, address | UFTRACE_POINTEE, function_at(folder, &place));
 }

@@ -8,16 +8,7 @@ struct line {
     const char *text;
 };
 
-struct reading {
-    struct uftrace_folder *folder;
-    VECTOR(struct line) lines;
-};
-
-static void reading_fini(struct reading *reading)
-{
-    vector_fini(&reading->lines);
-}
-SCOPE_FINISHES(reading)
+typedef VECTOR(struct line) line_vector;
 
 // What follows a key such as " pid=", or the empty text.
 static const char *field(const char *line, const char *key)
@@ -68,9 +59,8 @@ static struct uftrace_process *process_of(struct uftrace_folder *folder, int32_t
     return process;
 }
 
-static void add_task(struct reading *reading, const struct uftrace_process *process, int32_t tid, uint64_t time)
+static void add_task(struct uftrace_folder *folder, const struct uftrace_process *process, int32_t tid, uint64_t time)
 {
-    struct uftrace_folder *folder = reading->folder;
     uint64_t *number = map_put(&folder->task_numbers, (uint32_t)tid);
     if (!*number) {
         vector_push(
@@ -81,6 +71,15 @@ static void add_task(struct reading *reading, const struct uftrace_process *proc
         *number = folder->tasks.count;
     }
     folder->recording->tasks.items[*number - 1].name = basename(vector_last(&process->periods)->epoch->program);
+}
+
+static void add_mapping(struct uftrace_folder *folder, struct uftrace_epoch *epoch, struct uftrace_mapping mapping)
+{
+    enum { CODE_LIMIT = 1 << 30 }; // of one file
+    vector_push(&epoch->mappings, mapping);
+    uint64_t first = mapping.start >> UFTRACE_CODE_SHIFT;
+    for (uint64_t i = 0; i <= (MIN(mapping.end - mapping.start, CODE_LIMIT) >> UFTRACE_CODE_SHIFT) + 1; i++)
+        bitmap_set(&folder->code, (first + i) % UFTRACE_CODE_BITS);
 }
 
 // The lines are those of /proc/PID/maps, one for each file, with its build id after it.
@@ -103,7 +102,7 @@ static struct error *read_mappings(struct uftrace_folder *folder, const char *se
         }
         mapping.module = uftrace_add_module(folder, path, build_id ? build_id + strlen(" build-id:") : "");
         folder->modules.items[mapping.module].is_executable |= strcmp(path, epoch->program) == 0;
-        vector_push(&epoch->mappings, mapping);
+        add_mapping(folder, epoch, mapping);
     }
     return NULL;
 }
@@ -121,23 +120,21 @@ static struct error *begin_session(struct uftrace_folder *folder, const struct l
     return read_mappings(folder, session, epoch);
 }
 
-static void add_child(struct reading *reading, const struct line *line)
+static void add_child(struct uftrace_folder *folder, const struct line *line)
 {
-    struct uftrace_folder *folder = reading->folder;
     int32_t pid = id_field(line->text, " pid="), parent_pid = id_field(line->text, " ppid=");
     struct uftrace_process *parent = process_of(folder, parent_pid);
     struct uftrace_epoch *epoch = vector_last(&parent->periods)->epoch;
-    parent->has_children = true;
+    parent->last_fork_time = MAX(line->time, 1);
     // A pid that is used again goes on in the same file.
     struct uftrace_process *child = uftrace_find_process(folder, pid);
     child = child ? child : add_process(folder, pid, parent_pid);
     vector_push(&child->periods, (struct uftrace_period){child->periods.count ? line->time : 0, epoch});
-    add_task(reading, child, pid, line->time);
+    add_task(folder, child, pid, line->time);
 }
 
-static void add_library(struct reading *reading, const struct line *line)
+static void add_library(struct uftrace_folder *folder, const struct line *line)
 {
-    struct uftrace_folder *folder = reading->folder;
     int32_t tid = id_field(line->text, " tid=");
     uint64_t task = map_get(&folder->task_numbers, (uint32_t)tid);
     struct uftrace_process *process =
@@ -146,21 +143,20 @@ static void add_library(struct reading *reading, const struct line *line)
     struct uftrace_epoch *epoch = begin_epoch(folder, process, line->time);
     *epoch = (struct uftrace_epoch){.before = before, .program = before->program};
     uint32_t module = uftrace_add_module(folder, name_field(folder, line->text, " libname=\""), "");
-    vector_push(&epoch->mappings,
+    add_mapping(folder, epoch,
                 (struct uftrace_mapping){strtoull(field(line->text, " base="), NULL, 16), UINT64_MAX, module});
 }
 
-static struct error *apply_line(struct reading *reading, const struct line *line)
+static struct error *apply_line(struct uftrace_folder *folder, const struct line *line)
 {
     if (text_starts_with(line->text, "SESS "))
-        return begin_session(reading->folder, line);
+        return begin_session(folder, line);
     if (text_starts_with(line->text, "TASK "))
-        add_task(reading, process_of(reading->folder, id_field(line->text, " pid=")), id_field(line->text, " tid="),
-                 line->time);
+        add_task(folder, process_of(folder, id_field(line->text, " pid=")), id_field(line->text, " tid="), line->time);
     if (text_starts_with(line->text, "FORK "))
-        add_child(reading, line);
+        add_child(folder, line);
     if (text_starts_with(line->text, "DLOP "))
-        add_library(reading, line);
+        add_library(folder, line);
     return NULL;
 }
 
@@ -170,7 +166,7 @@ static int compare_lines(const void *left, const void *right)
     return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->number, b->number);
 }
 
-static struct error *list_lines(struct reading *reading, char *text)
+static struct error *list_lines(const struct uftrace_folder *folder, char *text, line_vector *lines)
 {
     size_t number = 0;
     for (char *line; (line = strsep(&text, "\n"));) {
@@ -179,35 +175,33 @@ static struct error *list_lines(struct reading *reading, char *text)
         char *end = NULL;
         uint64_t seconds = strtoull(field(line, " timestamp="), &end, 10);
         if (*end == '.')
-            vector_push(&reading->lines,
-                        (struct line){number, seconds * 1000000000 + strtoull(end + 1, NULL, 10), line});
+            vector_push(lines, (struct line){number, seconds * 1000000000 + strtoull(end + 1, NULL, 10), line});
         else if (line[strspn(line, " \t")])
-            return error_new("%s/task.txt: line %zu has no timestamp", reading->folder->recording->path, number);
+            return error_new("%s/task.txt: line %zu has no timestamp", folder->recording->path, number);
     }
-    vector_sort(&reading->lines, compare_lines);
+    vector_sort(lines, compare_lines);
     return NULL;
 }
 
-static void add_unlisted_task(struct reading *reading, const char *file_name)
+static void add_unlisted_task(struct uftrace_folder *folder, const char *file_name)
 {
-    struct uftrace_folder *folder = reading->folder;
     char *end = NULL;
     int32_t tid = (int32_t)strtol(file_name, &end, 10);
     if (tid <= 0 || strcmp(end, ".dat") != 0 || map_get(&folder->task_numbers, (uint32_t)tid))
         return;
     recording_warn(folder->recording, "task.txt does not list %d; it is taken for a thread of the first process", tid);
-    add_task(reading, folder->processes.count ? folder->processes.items : process_of(folder, tid), tid, 0);
+    add_task(folder, folder->processes.count ? folder->processes.items : process_of(folder, tid), tid, 0);
 }
 
 struct error *uftrace_read_tasks(struct uftrace_folder *folder)
 {
     SCOPED(memory) char *text = NULL;
     TRY(uftrace_read_file(folder, "task.txt", false, &text, NULL));
-    SCOPED(reading) struct reading reading = {folder};
-    TRY(list_lines(&reading, text));
-    vector_each (line, &reading.lines)
-        TRY(apply_line(&reading, line));
+    SCOPED(vector) line_vector lines = {0};
+    TRY(list_lines(folder, text, &lines));
+    vector_each (line, &lines)
+        TRY(apply_line(folder, line));
     vector_each (name, &folder->file_names)
-        add_unlisted_task(&reading, *name);
+        add_unlisted_task(folder, *name);
     return NULL;
 }

@@ -8,7 +8,7 @@ enum {
     FIRST_OFFSET = sizeof(struct xray_file_header),
     GAP_LIMIT = 16 << 10, // stepping over this much of other threads is cheaper than another read
     REREAD_LIMIT = 4,     // past this many passes over the file in all, regrouping it is cheaper
-    PART_SIZE = 4 << 20,  // the least that is worth a thread
+    REREAD_SLACK = 4 << 20,
 };
 
 // The records that the window holds from `offset` on.
@@ -80,9 +80,18 @@ static struct error *decode(struct xray_scanner *scanner)
 
 // ---- The first pass ----
 
+struct pass {
+    struct xray_log *log;
+    uint64_t offset, end; // of what no part has taken yet
+    struct error *error;
+};
+
+// Surveys one slice of the file after another. Its survey has the threads of just the last.
 struct part {
+    struct pass *pass;
     const struct xray_log *log;
-    uint64_t offset, end;
+    uint64_t offset;
+    struct file_window window;
     struct xray_survey survey;
     struct error *error;
 };
@@ -153,71 +162,80 @@ static struct error *survey_run(struct part *part, struct run run, uint64_t offs
 
 static struct error *survey_range(struct part *part)
 {
-    SCOPED(file_window) struct file_window window = {part->log->recording->path, part->log->descriptor, part->end};
     struct stretch stretches[STRETCH_COUNT];
     for (uint32_t i = 0; i < STRETCH_COUNT; i++)
         stretches[i] = (struct stretch){.tid = i + 1}; // which no record of this place has
-    for (uint64_t offset = part->offset; offset < part->end;) {
+    for (uint64_t offset = part->offset; offset < part->window.end;) {
         struct run run;
-        TRY(run_at(&window, offset, &run));
+        TRY(run_at(&part->window, offset, &run));
         TRY(survey_run(part, run, offset, stretches));
-        offset = offset_of(&window, run.end);
+        offset = offset_of(&part->window, run.end);
     }
     for (size_t i = 0; i < STRETCH_COUNT; i++)
         close_stretch(part, &stretches[i]);
     return NULL;
 }
 
-static void survey_part(void *context)
-{
-    struct part *part = context;
-    part->error = survey_range(part);
-}
-
 // Moves a boundary past the arguments that it falls among.
-static struct error *find_boundary(const struct xray_log *log, uint64_t *offset)
+static struct error *find_boundary(struct part *part, uint64_t *offset)
 {
-    SCOPED(file_window)
-    struct file_window window = {log->recording->path, log->descriptor, *offset + ARGUMENT_LIMIT * RECORD_SIZE};
+    part->window.end = MIN(*offset + ARGUMENT_LIMIT * RECORD_SIZE, part->pass->end);
     struct run run;
-    TRY(run_at(&window, *offset, &run));
+    TRY(run_at(&part->window, *offset, &run));
     for (; run.at < run.end && run.at->type == XRAY_BASIC_ARGUMENT; run.at++)
         *offset += RECORD_SIZE;
     return NULL;
 }
 
-static void append_survey(struct xray_survey *survey, const struct xray_survey *later)
+static bool take_slice(void *context)
 {
-    map_each (entry, &later->functions)
-        xray_survey_add_function(survey, (uint32_t)entry->key, entry->value - 1);
-    vector_each (other, &later->threads) {
-        struct xray_thread *thread = xray_survey_thread(survey, other->tid, other->pid);
-        xray_span_append(&thread->span, other->span);
-        vector_each (extent, &other->extents)
-            add_extent(thread, *extent);
-    }
+    struct part *part = context;
+    struct pass *pass = part->pass;
+    part->offset = pass->offset;
+    pass->offset = MIN(pass->offset + XRAY_SLICE_SIZE, pass->end);
+    if (pass->offset < pass->end)
+        part->error = find_boundary(part, &pass->offset);
+    part->window.end = pass->offset;
+    return part->offset < pass->end;
 }
 
-static struct error *survey_in_parts(struct xray_log *log, uint64_t end, size_t jobs)
+static bool survey_slice(void *context)
 {
-    size_t count = MIN(workers_count(jobs), end / PART_SIZE + 1);
-    SCOPED(memory) struct part *parts = NEW_ARRAY(struct part, count);
-    for (size_t i = 0; i < count; i++) {
-        parts[i] = (struct part){log, i ? parts[i - 1].end : FIRST_OFFSET, end};
-        if (i + 1 < count) {
-            parts[i].end = end / RECORD_SIZE / count * (i + 1) * RECORD_SIZE;
-            TRY(find_boundary(log, &parts[i].end));
-        }
+    struct part *part = context;
+    part->error = part->error ? part->error : survey_range(part);
+    return true;
+}
+
+static bool add_slice(void *context)
+{
+    struct part *part = context;
+    vector_each (other, &part->survey.threads) {
+        struct xray_thread *thread = xray_survey_thread(&part->pass->log->survey, other->tid, other->pid);
+        xray_span_append(&thread->span, other->span);
+        vector_append(&thread->extents, other->extents.items, other->extents.count);
     }
-    workers_run(parts, sizeof(*parts), count, survey_part);
-    struct error *error = NULL;
+    xray_survey_forget_threads(&part->survey);
+    part->pass->error = MOVE(part->error);
+    return !part->pass->error;
+}
+
+static struct error *survey_in_slices(struct xray_log *log, uint64_t end, size_t jobs)
+{
+    static const struct relay_stage stages[] = {{take_slice, true}, {survey_slice, false}, {add_slice, true}};
+    struct pass pass = {log, FIRST_OFFSET, end};
+    size_t count = MIN(workers_count(jobs), end / XRAY_SLICE_SIZE + 1);
+    SCOPED(memory) struct part *parts = NEW_ARRAY(struct part, count);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = (struct part){&pass, log, .window = {log->recording->path, log->descriptor}};
+    workers_relay(parts, sizeof(*parts), count, stages, COUNT_OF(stages));
     for (struct part *part = parts; part < parts + count; part++) {
-        append_survey(&log->survey, &part->survey);
+        map_each (entry, &part->survey.functions)
+            xray_survey_add_function(&log->survey, (uint32_t)entry->key, entry->value - 1);
         xray_survey_fini(&part->survey);
-        error = error ? error : MOVE(part->error);
+        file_window_fini(&part->window);
         error_destroy(part->error);
     }
-    return error;
+    return pass.error;
 }
 
 // In a log that has been sorted by time, the threads take turns record by record.
@@ -242,9 +260,9 @@ struct error *xray_basic_survey(struct xray_log *log, uint64_t size, size_t jobs
         xray_log_warn_of_cut(log, end);
     log->decode = decode;
     log->is_raw = true;
-    TRY(survey_in_parts(log, end, jobs));
+    TRY(survey_in_slices(log, end, jobs));
     vector_each (thread, &log->survey.threads)
         vector_each (extent, &thread->extents)
             to_read += extent->end - extent->offset;
-    return to_read > REREAD_LIMIT * end + PART_SIZE ? regroup(log, end) : NULL;
+    return to_read > REREAD_LIMIT * end + REREAD_SLACK ? regroup(log, end) : NULL;
 }

@@ -12,6 +12,8 @@ struct xray_source {
     struct pairing pairing;
     uint64_t shift;      // added to times, to make up for the steps backward so far
     struct error *error; // waits until the events before it have been handed over
+    size_t first_extent; // of a part's slice; of its source, the next slice's
+    uint64_t first_time; // of a part's events, in ticks
 };
 
 static struct error *report(struct xray_source *self, const struct xray_record *record, function_id function,
@@ -58,6 +60,10 @@ static struct error *pair_slowly(struct xray_source *self, const struct xray_rec
         return NULL;
     }
     size_t depth = pairing_find(pairing, function);
+    if (!depth && pairing->is_of_slice) {
+        add_notes(self, record, pairing_leave_on_trust(pairing, function));
+        return NULL;
+    }
     // A flight recorder has overwritten the entries of the calls that were open where its log begins.
     if (!depth && !is_early && self->reader->log.header.type != XRAY_FLIGHT_RECORDER)
         TRY(report(self, record, function, false));
@@ -102,7 +108,7 @@ static const struct xray_record *pair_quickly(struct xray_source *self, const st
 }
 
 // The same straight from the bytes of a basic log, which saves a third of the time.
-static struct error *pair_raw(struct xray_source *self)
+static struct error *pair_raw(struct xray_source *self, bool *has_paired)
 {
     struct cursor in;
     TRY(xray_scanner_peek(&self->scanner, &in));
@@ -117,6 +123,7 @@ static struct error *pair_raw(struct xray_source *self)
         record++;
     pairing_run_end(&self->pairing, quick.run);
     self->scanner.rest.offset += (size_t)(record - first) * sizeof(*record);
+    *has_paired = record > first;
     return NULL;
 }
 
@@ -131,28 +138,35 @@ static struct error *pair_batch(struct xray_source *self)
     return NULL;
 }
 
+// Adds a batch or so to the pairing's events.
+static struct error *pair_some(struct xray_source *self, bool *has_ended)
+{
+    if (pairing_depth(&self->pairing) > PAIRING_DEPTH_LIMIT)
+        return error_new("%s: the calls of thread %u nest more than %d deep", self->recording->path,
+                         self->scanner.thread->tid, PAIRING_DEPTH_LIMIT);
+    bool has_paired = false;
+    if (self->reader->log.is_raw && !self->reader->wants_cpus)
+        TRY(pair_raw(self, &has_paired));
+    if (has_paired)
+        return NULL;
+    TRY(xray_scanner_next(&self->scanner));
+    *has_ended = !self->scanner.batch.records.count;
+    return pair_batch(self);
+}
+
 static struct error *read_calls(struct call_source *source, struct call_batch *out)
 {
     struct xray_source *self = (struct xray_source *)source;
     struct call_buffer *buffer = &self->pairing.out;
     call_buffer_clear(buffer);
-    if (pairing_depth(&self->pairing) > PAIRING_DEPTH_LIMIT)
-        return error_new("%s: the calls of thread %u nest more than %d deep", self->recording->path,
-                         self->scanner.thread->tid, PAIRING_DEPTH_LIMIT);
-    if (self->reader->log.is_raw && !self->reader->wants_cpus && !self->error)
-        TRY(pair_raw(self));
-    while (!buffer->events.count) {
-        TRY(MOVE(self->error));
-        TRY(xray_scanner_next(&self->scanner));
-        if (!self->scanner.batch.records.count) {
-            pairing_unwind(&self->pairing, 0, CALL_UNFINISHED);
-            break;
-        }
-        self->error = pair_batch(self);
-    }
-    recording_scale_times(self->recording, buffer);
+    bool has_ended = false;
+    while (!buffer->events.count && !has_ended && !self->error)
+        self->error = pair_some(self, &has_ended);
+    if (has_ended)
+        pairing_unwind(&self->pairing, 0, CALL_UNFINISHED);
+    recording_scale_times(self->recording, buffer, 0);
     *out = call_buffer_batch(buffer, self->task);
-    return NULL;
+    return out->count ? NULL : MOVE(self->error);
 }
 
 static void destroy_calls(struct call_source *source)
@@ -164,7 +178,7 @@ static void destroy_calls(struct call_source *source)
     free(self);
 }
 
-struct error *xray_reader_open_calls(struct recording *recording, uint32_t task, struct call_source **out)
+static struct xray_source *create_source(struct recording *recording, uint32_t task)
 {
     struct xray_reader *reader = xray_reader_of(recording);
     struct xray_source *self = NEW(struct xray_source);
@@ -174,6 +188,77 @@ struct error *xray_reader_open_calls(struct recording *recording, uint32_t task,
                                  .task = task,
                                  .scanner = xray_scanner_over(&reader->log, &reader->log.survey.threads.items[task])};
     pairing_init(&self->pairing);
-    *out = &self->source;
+    return self;
+}
+
+// ---- In slices, each of which is some of the thread's extents ----
+
+static struct call_source *create_part(struct call_source *source)
+{
+    const struct xray_source *self = (const struct xray_source *)source;
+    return &create_source(self->recording, self->task)->source;
+}
+
+static bool cut(struct call_source *source, struct call_source *other)
+{
+    struct xray_source *self = (struct xray_source *)source, *part = (struct xray_source *)other;
+    const struct xray_thread *thread = part->scanner.thread = self->scanner.thread;
+    part->task = self->task;
+    part->first_extent = part->scanner.next_extent = self->first_extent;
+    for (uint64_t size = 0; size < XRAY_SLICE_SIZE / 2 && self->first_extent < thread->extents.count;
+         self->first_extent++)
+        size += thread->extents.items[self->first_extent].end - thread->extents.items[self->first_extent].offset;
+    part->scanner.end_extent = self->first_extent;
+    return self->first_extent < thread->extents.count;
+}
+
+static struct error *pair_slice(struct xray_source *self)
+{
+    self->scanner.rest = (struct xray_extent){0};
+    for (bool has_ended = false; !has_ended;)
+        TRY(pair_some(self, &has_ended));
+    return NULL;
+}
+
+static struct call_batch decode_slice(struct call_source *source)
+{
+    struct xray_source *part = (struct xray_source *)source;
+    struct call_buffer *buffer = &part->pairing.out;
+    pairing_begin_slice(&part->pairing, 0);
+    part->error = pair_slice(part);
+    part->first_time = buffer->events.count ? buffer->events.items->time : UINT64_MAX;
+    recording_scale_times(part->recording, buffer, 0);
+    return call_buffer_batch(buffer, part->task);
+}
+
+static struct error *join(struct call_source *source, struct call_source *other, struct call_batch *batch,
+                          bool *is_replaced)
+{
+    struct xray_source *self = (struct xray_source *)source, *part = (struct xray_source *)other;
+    SCOPED(error) struct error *error = MOVE(part->error);
+    bool stands = !error && !self->shift && part->first_time >= self->pairing.time &&
+                  pairing_depth(&self->pairing) <= PAIRING_DEPTH_LIMIT && pairing_join(&self->pairing, &part->pairing);
+    bool is_last = part->scanner.end_extent == part->scanner.thread->extents.count;
+    pairing_swap_events(&self->pairing, &part->pairing);
+    if (!stands) {
+        call_buffer_clear(&self->pairing.out);
+        self->scanner.next_extent = part->first_extent;
+        self->scanner.end_extent = part->scanner.end_extent;
+        self->error = pair_slice(self);
+    }
+    if (is_last && !self->error)
+        pairing_unwind(&self->pairing, 0, CALL_UNFINISHED);
+    recording_scale_times(self->recording, &self->pairing.out, stands ? batch->count : 0);
+    pairing_swap_events(&self->pairing, &part->pairing);
+    *batch = call_buffer_batch(&part->pairing.out, part->task);
+    *is_replaced = !stands || is_last;
+    return MOVE(self->error);
+}
+
+struct error *xray_reader_open_calls(struct recording *recording, uint32_t task, struct call_source **out)
+{
+    static const struct call_slicing slicing = {create_part, cut, decode_slice, join};
+    *out = &create_source(recording, task)->source;
+    (*out)->slicing = &slicing;
     return NULL;
 }

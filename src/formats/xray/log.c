@@ -68,13 +68,16 @@ void xray_log_fini(struct xray_log *log)
 
 struct xray_scanner xray_scanner_over(const struct xray_log *log, const struct xray_thread *thread)
 {
-    return (struct xray_scanner){.log = log, .thread = thread, .window = {log->recording->path, log->descriptor}};
+    return (struct xray_scanner){.log = log,
+                                 .thread = thread,
+                                 .end_extent = thread ? thread->extents.count : 0,
+                                 .window = {log->recording->path, log->descriptor}};
 }
 
 static bool has_more(struct xray_scanner *scanner)
 {
     while (scanner->rest.offset >= scanner->rest.end) {
-        if (scanner->next_extent == scanner->thread->extents.count)
+        if (scanner->next_extent == scanner->end_extent)
             return false;
         scanner->rest = scanner->thread->extents.items[scanner->next_extent++];
         scanner->window.end = scanner->rest.end;

@@ -6,6 +6,8 @@
 #include "formats/xray/survey.h"
 
 enum { XRAY_BATCH_SIZE = 512 };
+// About what a thread takes at a time, in either pass. No extent of a basic log is much longer.
+enum { XRAY_SLICE_SIZE = 1 << 20 };
 
 struct xray_scanner;
 
@@ -31,7 +33,7 @@ void xray_log_fini(struct xray_log *log);
 struct xray_scanner {
     const struct xray_log *log;
     const struct xray_thread *thread;
-    size_t next_extent;
+    size_t next_extent, end_extent; // of the thread's; it reads no further
     struct xray_extent rest;
     struct file_window window;
     struct xray_batch batch;

@@ -13,12 +13,17 @@ void xray_span_append(struct xray_span *span, struct xray_span later)
     span->lost = saturating_add(span->lost, later.lost);
 }
 
-void xray_survey_fini(struct xray_survey *survey)
+void xray_survey_forget_threads(struct xray_survey *survey)
 {
     vector_each (thread, &survey->threads)
         vector_fini(&thread->extents);
     vector_fini(&survey->threads);
     map_fini(&survey->thread_numbers);
+}
+
+void xray_survey_fini(struct xray_survey *survey)
+{
+    xray_survey_forget_threads(survey);
     map_fini(&survey->functions);
     vector_fini(&survey->low_functions);
 }

@@ -51,6 +51,7 @@ struct xray_survey {
     byte_vector low_functions; // the same for low ids, quicker to ask
 };
 
+void xray_survey_forget_threads(struct xray_survey *survey);
 void xray_survey_fini(struct xray_survey *survey);
 SCOPE_FINISHES(xray_survey)
 

@@ -2,6 +2,7 @@
 
 #include "model/histogram.h"
 #include "model/shown_samples.h"
+#include "model/slices.h"
 #include "views/value_text.h"
 
 #include <inttypes.h>
@@ -100,14 +101,7 @@ static struct error *walk_calls(const struct export_job *job, struct walk *walk)
 {
     if (job->query->recording->samples && !walk->format->lays_out_weights)
         return shown_samples_as_calls(job->query, see_batch, walk);
-    SCOPED(call_source) struct call_source *source = query_open_in_turn(job->query);
-    for (struct call_batch batch; !job->out->failure;) {
-        TRY(source->read(source, &batch));
-        if (!batch.count)
-            break;
-        see_batch(walk, batch);
-    }
-    return NULL;
+    return query_by_task_until(job->query, see_batch, walk, &job->out->failure);
 }
 
 struct error *timeline_write(const struct export_job *job, const struct timeline_format *format, void *context)
