@@ -1,7 +1,9 @@
 """What holds for every input: text as people save it, and paths that lead to something odd."""
 import os
 import re
+import select
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -33,6 +35,11 @@ def test_text_reads_the_same_however_saved(name, index):
     target = seeds.TARGETS[name]()
     target.lay_out(target.seeds[index])
     assert assert_same_however_saved("input", *target.commands[0].split()).count("\n") > 2
+
+
+def test_lines_that_end_in_a_return_alone_are_named():
+    Path("input").write_bytes(seeds.sampled_program().replace(b"\n", b"\r"))
+    assert "input: its lines end in CR alone" in failure(*f"{seeds.PROFGEN} program --ps input".split())
 
 
 def test_blank_line_within_a_branch_sample_is_named():
@@ -88,6 +95,33 @@ def test_mapped_file_that_is_a_pipe(path):
     data.map(1, 0x5000, 0x1000, path)
     data.sample(1, [0x5010])
     assert list(weights(data.write(), "--symfs", ".", timeout=10).values()) == [1]
+
+
+def test_mapped_file_that_is_a_terminal_is_not_read():
+    master, slave = os.openpty()
+    data = PerfData()
+    data.map(1, 0x5000, 0x1000, os.ttyname(slave))
+    data.sample(1, [0x5010])
+    os.write(master, b"typed\n")
+    assert list(weights(data.write(), "--symfs", "/", timeout=10).values()) == [1]
+    assert select.select([slave], [], [], 0)[0] and os.read(slave, 99) == b"typed\n"
+    os.close(master)
+    os.close(slave)
+
+
+def test_paths_and_build_ids_make_nothing_written_run_or_fetched():
+    data = PerfData()
+    for number, path in enumerate(["/$(touch ran)", "/a; touch ran", "/|touch ran", "/../made/file"], 1):
+        data.map(1, number << 12, 0x1000, path, build_id=f"{number}2" * 20)
+        data.sample(1, [number << 12])
+    data.write()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        environment = os.environ | {"HOME": os.getcwd(), "XDG_CACHE_HOME": os.getcwd(), "TMPDIR": os.getcwd(),
+                                    "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}"}
+        for view in [*seeds.OUTPUTS, "report --inline --sort symbol,srcline"]:
+            assert calltrie(*view.split(), env=environment, timeout=10).stdout
+        assert not select.select([server], [], [], 0)[0]
+    assert os.listdir() == ["perf.data"]
 
 
 @pytest.mark.parametrize("kind", ["split", "split 4", "shared", "link"])

@@ -51,6 +51,8 @@ static struct error *refill(struct line_reader *reader)
 char *line_reader_next(struct line_reader *reader)
 {
     char *end = NULL;
+    if (reader->error)
+        return NULL;
     for (size_t seen = 0;
          !(end = memchr(reader->buffer + reader->start + seen, '\n', reader->end - reader->start - seen));) {
         seen = reader->end - reader->start;
@@ -58,7 +60,7 @@ char *line_reader_next(struct line_reader *reader)
             end = reader->buffer + reader->end++;
             break;
         }
-        if (reader->is_drained || reader->error || (reader->error = refill(reader)))
+        if (reader->is_drained || (reader->error = refill(reader)))
             return NULL;
     }
     char *line = reader->buffer + reader->start;
@@ -66,9 +68,11 @@ char *line_reader_next(struct line_reader *reader)
     while (end > line && (end[-1] == '\r' || end[-1] == ' ' || end[-1] == '\t'))
         end--;
     *end = '\0';
-    if (!reader->number++)
-        line += text_mark_size(line);
-    return line;
+    if (reader->number++)
+        return line;
+    if (strchr(line, '\r'))
+        reader->error = error_new("%s: its lines end in CR alone; save it with LF or CRLF", reader->path);
+    return reader->error ? NULL : line + text_mark_size(line);
 }
 
 struct error *line_reader_finish(struct line_reader *reader)
