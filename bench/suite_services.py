@@ -1,5 +1,6 @@
 """The flight recorder and --no-time beside two clock reads, and what attaching does to Redis."""
 import contextlib
+import os
 import statistics
 import subprocess
 import time
@@ -28,9 +29,12 @@ def run_costs(folder: Path) -> None:
     row(f"--no-time -C with one call in {plain.wall:.1f} s: slower by", 100 * (traced.wall / plain.wall - 1), None, "%")
 
 
-def throughput(folder: Path, socket: str) -> float:
-    text = output_of(["redis-benchmark", "-s", socket, "-t", "set", "-n", "500000", "-P", "32", "--csv"], folder)
-    return float(text.splitlines()[1].split(",")[1].strip('"'))
+def load(folder: Path, socket: str, requests: int) -> float:
+    """Returns the seconds that it took."""
+    start = time.perf_counter()
+    output_of(["taskset", "-c", str(max(os.sched_getaffinity(0))), "redis-benchmark", "-s", socket, "-t", "set", "-n",
+               str(requests), "-P", "32", "-q"], folder)
+    return time.perf_counter() - start
 
 
 @contextlib.contextmanager
@@ -45,21 +49,24 @@ def redis(folder: Path, socket: str) -> Iterator[int]:
 
 
 def run_redis(folder: Path) -> None:
-    """An untouched twin, timed in turns with it, takes out the machine's drift."""
-    with redis(folder, "traced") as pid, redis(folder, "twin"):
+    """An untouched twin, timed in short turns with it on the same processor, takes out the machine's drift."""
+    with redis(folder, "traced") as pid, redis(folder, "twin") as twin:
         def share() -> float:
-            return statistics.median(throughput(folder, "traced") / throughput(folder, "twin") for _ in range(21))
+            return statistics.median(load(folder, "twin", 100_000) / load(folder, "traced", 100_000) for _ in range(81))
 
-        before, stops = share(), []
+        for server in pid, twin:
+            os.sched_setaffinity(server, [min(os.sched_getaffinity(0))])
+        before, again, stops = share(), share(), []
         for _ in range(5):
             with ThreadPoolExecutor() as pool:
-                pool.submit(throughput, folder, "traced")
+                pool.submit(load, folder, "traced", 500_000)
                 output_of([*OURS, "-p", str(pid), "--duration", "100ms"], folder)
             stops.append(float(output_of([CALLTRIE, "info"], folder).split("longest stop")[1].split()[1]))
         after = share()
     table("attaching to Redis under load", "")
     row("longest stop in five cycles", max(stops), None, "ms")
-    row("throughput afterwards, of that before", 100 * after / before, None, "%")
+    row("throughput lost afterwards", 100 - 100 * after / again, None, "%")
+    row("the same with no attaching: the noise", 100 - 100 * again / before, None, "%")
 
 
 def run(folder: Path) -> None:

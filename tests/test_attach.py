@@ -50,6 +50,17 @@ def test_whole_paths_and_the_code_is_put_back(build, compiler):
             assert code_of(process.pid) == original
 
 
+def test_signal_is_borrowed_and_given_back(build):
+    with server(build, "s", "allocating") as process:
+        command = [CALLTRIE, "record", "-p", str(process.pid), "-F", "handle", "--signal", "SIGUSR1@finish"]
+        with subprocess.Popen(command) as recorder:
+            wait_until(lambda: "leaf" in calltrie("report", status=None).stdout)
+            process.send_signal(signal.SIGUSR1)
+            assert recorder.wait(60) == 0 and process.poll() is None
+        process.send_signal(signal.SIGUSR1)
+        assert process.wait(60) == -signal.SIGUSR1
+
+
 def test_live(build):
     with server(build, "s") as process:
         assert "|     leaf();" in calltrie("--no-event", "-p", process.pid, "--duration", "0.05").stdout
@@ -134,6 +145,8 @@ def test_redis():
     with started("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
                  executable="redis-check-rdb") as process:
         with load(port, b"SET key value\r\n", b"+OK\r\n"):
+            assert "handles that signal" in calltrie("record", "-p", process.pid, "--duration", "1ms", "--signal",
+                                                     "SIGTERM@finish").stderr
             survives_cycles(process.pid, "setCommand")
     assert replay("-C", "setCommand").startswith("main<(aeMain<(")
 

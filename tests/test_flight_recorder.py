@@ -110,6 +110,27 @@ def test_read_trigger(program):
     assert int(size) == 1024 and 256 <= int(minor) < 300
 
 
+def test_read_counters(build, program):
+    """Few test machines have counters, so the kernel's count of page faults stands in for each of them."""
+    options = ["-F", "touch", "-T", "touch@read=pmu-cycle,read=pmu-cache,read=pmu-branch", program, "touch"]
+    assert "read=pmu-cycle needs" in run(build("refusal.c"), CALLTRIE, "record", *options, status=1).stderr
+    stand_in = {"LD_PRELOAD": str(build("faults_for_counters.c", "-shared", "-fPIC")),
+                "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    calltrie("record", "--no-event", *options, env=os.environ | stand_in)
+    assert "read:pmu-cycle (cycles=" in lines()[0]
+    found = re.search(r"diff:pmu-cycle \(cycles=\+(\d+), instructions=\+\1, IPC=1.00\), "
+                      r"diff:pmu-cache \(refers=\+\1, misses=\+\1, hit=0.00%\), diff:pmu-branch ", lines()[-1])
+    assert 256 <= int(found[1]) < 300
+
+
+def test_watch_variables(program):
+    done = record([program, "count"], "-F", "count", "-W", "var:level", "-W", "var:wide", "-W", "var:absent")
+    assert lines() == ["count() { /* watch:var (level=0), watch:var (wide=0) */", "before();",
+                       "inside(); /* watch:var (level=-3) */", "after();",
+                       "} /* count */ /* watch:var (wide=1099511627776) */"]
+    assert "'absent'" in done.stderr and "level" not in done.stderr
+
+
 def test_watch_cpu(build):
     cpu = max(os.sched_getaffinity(0))
     calltrie("record", "--no-event", "-W", "cpu", build("tree.c", "-O2"),
@@ -143,7 +164,7 @@ def test_header_compiles_cleanly_in_two_units(command):
     ("--no-time -t 1ms", "--no-time"),
     ("--signal SIGKILL@finish", "can be caught"),
     ("-W memory", "cpu"),
-    ("-T main@read=pmu-cycle", "page-fault"),
+    ("-T main@read=cycles", "page-fault"),
     ("-p 1", "either"),
 ])
 def test_bad_options(options, cause):

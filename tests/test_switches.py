@@ -100,3 +100,11 @@ def test_refusal_is_quiet(build):
     done = run(build("refusal.c"), CALLTRIE, "record", build("service.c", "-O1"), input="nap 5\n")
     assert done.stderr == "done nap\n" and counts()["usleep"] == 1 and WAITING not in counts()
     assert calltrie("report").stderr == ""
+
+
+@pytest.mark.parametrize("bound, files", [("--ring 256K", [""]), ("--max-size 256K --rotate 2", ["", ".1", ".2"])])
+def test_waits_show_in_rings_and_parts(service, bound, files):
+    record(service, "request 8000\nnap 1\n" * 200, "--no-sched-preempt", *bound.split())
+    tables = [counts(f"calltrie.data{ending}", "-F", "nap") for ending in files]
+    assert 2 < sum(table.get("nap", 0) for table in tables) < 200
+    assert all(table.get(WAITING, 0) == pytest.approx(table.get("usleep", 0), abs=2) for table in tables)

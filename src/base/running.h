@@ -18,7 +18,7 @@ int32_t running_process_of(int32_t tid);
 char *running_thread_name(int32_t pid, int32_t tid);
 
 struct running_mapping {
-    uint64_t start, size, offset;
+    uint64_t start, size, offset, inode;
     uint32_t protection;
     const char *path; // `//anon` if it has none, as in the kernel's perf records
 };

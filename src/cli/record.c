@@ -28,8 +28,8 @@ const struct option_group tracing_group = {
          "paths and counts only, which is quicker"},
         {"signal", 0, OPTION_LIST, RECORD(recorder.signals), "SIGNAL@ACTION",
          "trace_on, trace_off or finish when the program gets SIGNAL"},
-        {"watch", 'W', OPTION_TEXT, RECORD(recorder.planner.selection.watch), "cpu",
-         "note where a thread moves to another processor"},
+        {"watch", 'W', OPTION_LIST, RECORD(recorder.planner.selection.watches), "cpu|var:NAME",
+         "note where a thread changes processor, or a variable its value"},
         {"output", 'o', OPTION_TEXT, RECORD(output), "FILE",
          "the recording (default: " RECORDING_NAME "); an earlier one becomes FILE.old"},
         {"data", 'd', OPTION_TEXT, RECORD(output), "FILE", "the same"},
@@ -86,8 +86,6 @@ static struct error *run(void *context, char **operands, int *status)
     SCOPED(descriptor) int descriptor = -1;
     SCOPED(summarizer) struct summarizer summarizer;
     summarizer_init(&summarizer);
-    if (settings->summarizes && (settings->recorder.ring || settings->recorder.max_size))
-        return error_new("--summary keeps no calls, so it does not go with --ring or --max-size");
     settings->recorder.watcher = settings->summarizes ? &summarizer.watcher : NULL;
     TRY(record_prepare(settings, operands, path, status, &recorder));
     TRY(file_create_recording(path, &descriptor));

@@ -61,11 +61,12 @@ static struct error *parse_condition(const char *option, const char *text, struc
     return error_new("%s: '%s' is not a condition: give argN, one of == != < <= > >= &, and an integer", option, text);
 }
 
+const char *const reading_names[READING_KINDS] = {"proc/statm", "page-fault", "pmu-cycle", "pmu-cache", "pmu-branch"};
+
 static struct error *parse_setting(const char *what, enum action action, const char *value, struct rule *rule)
 {
     static const char *const colors[COLOR_COUNT] = {"red",     "green", "blue", "yellow",
                                                     "magenta", "cyan",  "bold", "gray"};
-    static const char *const readings[] = {"proc/statm", "page-fault"};
     bool needs_value = action & (ACTION_DEPTH | ACTION_TIME | ACTION_SIZE | ACTION_COLOR | ACTION_READ);
     if (action != ACTION_SNAPSHOT && needs_value != (value != NULL))
         return error_new("%s %s", what, needs_value ? "needs a value after =" : "takes no value");
@@ -83,8 +84,8 @@ static struct error *parse_setting(const char *what, enum action action, const c
         TRY(text_choose(what, value, colors, &row));
         rule->color = (uint8_t)row;
     } else if (action == ACTION_READ) {
-        TRY(text_choose(what, value, readings, &row));
-        rule->readings |= row ? READING_FAULTS : READING_MEMORY;
+        TRY(text_choose(what, value, reading_names, &row));
+        rule->readings |= (uint8_t)(1 << row);
     } else if (action == ACTION_SNAPSHOT && value) {
         TRY(text_to_nanoseconds(what, value, 1, &rule->snapshot_time));
     }

@@ -45,7 +45,9 @@ enum color {
 
 enum { DEPTH_UNLIMITED = INT32_MAX };
 
-enum reading { READING_MEMORY = 1, READING_FAULTS = 2 };
+// A rule's `readings` has a bit for each.
+enum reading { READING_MEMORY, READING_FAULTS, READING_CYCLES, READING_CACHE, READING_BRANCHES, READING_KINDS };
+extern const char *const reading_names[READING_KINDS];
 
 // What applies to a function. Each value counts only with its action.
 struct rule {

@@ -164,6 +164,7 @@ static void add_module(const struct link_map *map)
     module->code_start = place.bias + answer.plan.code_start;
     if (place.is_executable) {
         process.unwinds_with_libunwind = answer.plan.unwinds_with_libunwind;
+        extras_find_variables(&answer.plan, place.bias);
         executable = (struct address_range){place.bias + answer.plan.module_start,
                                             answer.plan.module_end - answer.plan.module_start};
     }

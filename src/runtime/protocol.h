@@ -93,6 +93,7 @@ enum mark {
     MARK_ASK_PLAN,     // data: struct module_place
     MARK_SIGNAL,       // data: the uint32_t number of a signal that the arena lists
     MARK_CPU,          // data: the uint32_t number of the processor that the thread has moved to
+    MARK_VARIABLE,     // data: struct variable_change
     MARK_ASK_READ,     // data: struct read_question
     MARK_ASK_UNWIND,   // data: struct unwind_question
     MARK_ASK_EXEC,     // data: struct exec_question, up to the end of its path
@@ -105,6 +106,11 @@ struct address_range {
 struct exec_question {
     int32_t pid, directory;
     char path[1024]; // from `directory`, as for execveat
+};
+
+struct variable_change {
+    uint64_t index;
+    int64_t value;
 };
 
 // These two come just before the entry or exit that they are about.
@@ -123,7 +129,7 @@ struct module_place {
     uint64_t is_executable;
 };
 
-enum { CODE_PART_LIMIT = 4 };
+enum { CODE_PART_LIMIT = 4, VARIABLE_LIMIT = 8 };
 
 // How to patch one module, in the addresses of its file. The segment holds the edits, the uint32_t offsets of the
 // area's 32-bit distances into the module, the uint32_t offsets of its 64-bit offsets within itself, and the area.
@@ -138,6 +144,7 @@ struct plan {
     uint64_t module_start, module_end;
     uint64_t code_start, code_end;
     struct address_range code_parts[CODE_PART_LIMIT]; // there may be holes between them
+    struct address_range variables[VARIABLE_LIMIT];   // of the executable, for -W; the size is zero where it has none
     uint32_t edit_count, distance_count, pointer_count, area_size;
     uint32_t moved_offset, moved_count;      // in the area
     uint32_t hooked_offset, hooked_capacity; // in the area; a power of two, or zero
@@ -210,7 +217,7 @@ struct arena {
     uint32_t recorder_sleeps;
     uint64_t serial;   // hands out `birth`, `process` and `fork`
     uint64_t arrivals; // slots made ready
-    uint32_t threads_refused, modules_refused, edits_refused;
+    uint32_t threads_refused, modules_refused, edits_refused, signals_refused;
     _Alignas(64) uint64_t slots_taken[SLOT_LIMIT / 64];
     _Alignas(64) uint64_t blocks_taken[BLOCK_LIMIT / 64];
     struct slot slots[];
@@ -295,7 +302,7 @@ struct packing {
     uint16_t step;      // the bytes that follow the entry's record
 };
 
-enum extra { EXTRA_READS_MEMORY = 1, EXTRA_READS_FAULTS = 2, EXTRA_WATCHES_CPU = 4, EXTRA_UNWINDS = 8 };
+enum extra { EXTRA_READINGS = 31, EXTRA_WATCHES_CPU = 32, EXTRA_WATCHES_VARIABLES = 64, EXTRA_UNWINDS = 128 };
 
 // Stands in a stub just before the body: the function's moved first instructions. If the stub logs any value, its
 // captures and their packing come before that.

@@ -139,7 +139,10 @@ void captures_log_exit(const struct site *site, const struct registers *register
 
 // Before the entry or the exit is logged.
 void extras_log(const struct site *site, const struct registers *registers, bool is_exit);
+void extras_find_variables(const struct plan *plan, uint64_t bias);
+// Those that the program does not handle itself.
 void extras_catch_signals(void);
+void extras_release_signals(void);
 
 // ---- calls.c ----
 

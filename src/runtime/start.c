@@ -47,11 +47,13 @@ enum control_result calltrie_runtime_control(struct control *control)
         return CONTROL_TAKEN;
     // An earlier recorder may have been killed together with its helper.
     modules_restore();
+    extras_release_signals();
     log_end();
     if (control->step == CONTROL_DETACH)
         return CONTROL_DONE;
     if (!log_start(control->arena))
         return CONTROL_NO_MEMORY;
+    extras_catch_signals();
     modules_update();
     return CONTROL_DONE;
 }

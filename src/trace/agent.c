@@ -4,6 +4,7 @@
 #include "base/bitmap.h"
 #include "base/file.h"
 #include "base/running.h"
+#include "base/text.h"
 #include "trace/clock.h"
 #include "trace/loading.h"
 
@@ -162,14 +163,10 @@ struct error *agent_attach(struct agent *agent)
 // The kernel gives a System V segment's id as the inode of its mapping.
 static bool has_arena(const struct agent *agent, int32_t pid)
 {
-    SCOPED(memory) char *path = memory_format("/proc/%d/maps", pid);
-    SCOPED(memory) char *maps = file_text(path);
-    SCOPED(memory) char *inode = memory_format(" %d ", agent->arena->segment.id);
-    for (const char *at = maps; (at = strstr(at, inode)); at++) {
-        const char *name = at + strlen(inode);
-        if (strncmp(name + strspn(name, " "), "/SYSV", strlen("/SYSV")) == 0)
+    SCOPED(running_maps) struct running_maps maps = running_maps_of(pid);
+    for (struct running_mapping mapping; running_maps_next(&maps, &mapping);)
+        if (mapping.inode == (uint64_t)agent->arena->segment.id && text_starts_with(mapping.path, "/SYSV"))
             return true;
-    }
     return false;
 }
 

@@ -88,10 +88,10 @@ static enum verdict judge(const struct draft *draft, const struct routine *routi
     struct selection *selection = &draft->planner->selection;
     enum verdict verdict = VERDICT_NONE;
     for (size_t i = 0; i < MAX(routine->name_count, 1); i++) {
-        const char *alias = routine->names ? routine->names[i].name : *name, *version = strchr(alias, '@');
+        const char *alias = routine->names ? routine->names[i].name : *name;
         if (routine->names && routine->names[i].type != STT_FUNC)
             continue;
-        SCOPED(memory) char *plain = version ? memory_require(strndup(alias, (size_t)(version - alias))) : NULL;
+        SCOPED(memory) char *plain = special_without_version(alias);
         enum verdict own =
             selection_judge(selection, plain ? plain : alias, draft->file->name, draft->file->is_executable);
         if (own > verdict) {

@@ -1,7 +1,5 @@
 #include "trace/image.h"
 
-#include "base/file.h"
-
 #include <inttypes.h>
 
 struct image *image_create(struct planner *planner, const struct image *parent)
@@ -20,21 +18,22 @@ void image_destroy(struct image *image)
     vector_fini(&image->placements);
     coroutines_fini(&image->coroutines);
     vector_fini(&image->space.mappings);
-    free(image->maps);
+    vector_fini(&image->mappings);
+    running_maps_fini(&image->maps);
     free(image);
 }
 
-// The last column of the line that holds the address; NULL if there is none.
-static char *mapped_name(const char *maps, uint64_t address)
+// NULL if nothing is mapped there.
+static const char *mapped_name(struct image *image, int32_t tid, uint64_t address)
 {
-    for (const char *line = maps; *line; line = strchrnul(line, '\n'), line += *line != 0) {
-        char *rest = NULL;
-        uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
-        if (address < start || address >= end)
-            continue;
-        rest += strcspn(rest, "/[\n");
-        return memory_require(strndup(rest, strcspn(rest, "\n")));
+    if (!image->maps.text) {
+        image->maps = running_maps_of(tid);
+        for (struct running_mapping mapping; running_maps_next(&image->maps, &mapping);)
+            vector_push(&image->mappings, mapping);
     }
+    vector_each (mapping, &image->mappings)
+        if (address - mapping->start < mapping->size)
+            return mapping->path;
     return NULL;
 }
 
@@ -55,15 +54,12 @@ static void forget_replaced(struct image *image, const struct placement *fresh)
 
 void image_add_module(struct image *image, int32_t tid, const struct module_place *place)
 {
-    SCOPED(memory) char *maps_path = memory_format("/proc/%d/maps", tid);
-    if (!image->maps)
-        image->maps = file_text(maps_path);
-    SCOPED(memory) char *path = mapped_name(image->maps, place->dynamic);
+    const char *path = mapped_name(image, tid, place->dynamic);
     struct placement placement = {place->bias, place->dynamic};
     SCOPED(error)
-    struct error *error = !path          ? error_new("%s cannot be read", maps_path)
-                          : *path == '/' ? planner_open(image->planner, path, place, &placement.file)
-                                         : NULL;
+    struct error *error = !path                            ? error_new("/proc/%d/maps cannot be read", tid)
+                          : *path == '/' && path[1] != '/' ? planner_open(image->planner, path, place, &placement.file)
+                                                           : NULL;
     if (error)
         planner_warn(image->planner, "a file of the program is not traced: %s", error_text(error));
     forget_replaced(image, &placement);
@@ -81,10 +77,10 @@ void image_plan_all(struct image *image)
 
 struct plan image_plan(struct image *image, const struct module_place *place)
 {
-    if (image->maps)
+    if (image->maps.text)
         image_plan_all(image);
-    image->space.mappings.count = 0;
-    free(MOVE(image->maps));
+    image->space.mappings.count = image->mappings.count = 0;
+    free(MOVE(image->maps.text));
     vector_each (placement, &image->placements)
         if (placement->dynamic == place->dynamic)
             return placement->file->plan;

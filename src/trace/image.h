@@ -1,6 +1,7 @@
 // A traced process, from one exec to the next: which files it has where.
 #pragma once
 
+#include "base/running.h"
 #include "trace/coroutines.h"
 #include "trace/planner.h"
 #include "trace/stacks.h"
@@ -14,8 +15,9 @@ struct image {
     struct planner *planner;
     VECTOR(struct placement) placements; // in the order of loading
     struct coroutines coroutines;
-    char *maps;                 // /proc/PID/maps, while modules are being added
-    struct address_space space; // empty until a stack is unwound
+    struct running_maps maps;                // while modules are being added
+    VECTOR(struct running_mapping) mappings; // those of `maps`
+    struct address_space space;              // empty until a stack is unwound
     size_t thread_count;
     uint64_t exit_time; // zero unless it has called _exit
 };

@@ -72,6 +72,8 @@ struct error *planner_open(struct planner *planner, const char *path, const stru
                                  .is_executable = place->is_executable,
                                  .plan = outline(elf)};
     file->kind = special_module_kind(elf, &file->exports, file->is_executable);
+    if (file->is_executable)
+        selection_find_variables(&planner->selection, elf, &file->plan);
     file->module =
         catalog_add_module(&planner->recording->catalog, (struct module){.path = path,
                                                                          .build_id = elf->build_id,
@@ -119,9 +121,7 @@ void planner_plan(struct planner *planner, struct traced_file *const *files, siz
 
 function_id planner_add_function(struct planner *planner, struct traced_file *file, struct function function)
 {
-    const char *version = strchr(function.symbol, '@');
-    SCOPED(memory)
-    char *plain = version ? memory_require(strndup(function.symbol, (size_t)(version - function.symbol))) : NULL;
+    SCOPED(memory) char *plain = special_without_version(function.symbol);
     function.symbol = plain ? plain : function.symbol;
     function.module = file->module;
     function_id id = catalog_add_function(&planner->recording->catalog, function);

@@ -174,6 +174,8 @@ static void warn_of_losses(struct recorder *self)
         recording_warn(self->recording,
                        "%u files are not traced: the program could not map or change code (see ulimit -v)",
                        arena->modules_refused);
+    if (arena->signals_refused)
+        recording_warn(self->recording, "--signal has no effect where the program handles that signal itself");
     if (arena->edits_refused)
         recording_warn(self->recording, "%u places are not traced: their code differs from the file's",
                        arena->edits_refused);

@@ -1,6 +1,7 @@
 #include "trace/recorder_settings.h"
 
 #include "base/text.h"
+#include "trace/readings.h"
 
 enum { LEAST_SIZE = 256 << 10, PART_LIMIT = 1000 };
 
@@ -50,8 +51,6 @@ static const char *find_conflict(const struct recorder_options *options, const s
         return "--rotate needs --max-size, the size of each part";
     if ((rules->actions & ACTION_SNAPSHOT) && !options->ring)
         return "the snapshot trigger needs 'calltrie record --ring SIZE'";
-    if (options->pid && options->signals.count)
-        return "--signal does not go with -p: it would take a signal from a running program";
     bool needs_time = rules->time || rules->starts_off || rules->from.is_given || rules->until.is_given ||
                       (rules->actions & (ACTION_TIME | ACTIONS_THAT_SWITCH));
     vector_each (trigger, &rules->triggers)
@@ -78,5 +77,5 @@ struct error *recorder_settings_parse(const struct recorder_options *options, st
     vector_each (text, &options->signals)
         TRY(parse_signals(*text, rules, out));
     const char *conflict = find_conflict(options, rules);
-    return conflict ? error_new("%s", conflict) : NULL;
+    return conflict ? error_new("%s", conflict) : readings_check(&rules->triggers);
 }

@@ -18,6 +18,20 @@ static struct error *add_choices(struct selection *selection, char letter, const
     return NULL;
 }
 
+static struct error *add_watch(struct selection *selection, const char *text)
+{
+    static const char prefix[] = "var:";
+    if (strcasecmp(text, "cpu") == 0)
+        selection->watches_cpu = true;
+    else if (strncasecmp(text, prefix, strlen(prefix)) != 0 || !text[strlen(prefix)])
+        return error_new("-W: '%s' is neither cpu nor var:NAME", text);
+    else if (selection->variables.count == VARIABLE_LIMIT)
+        return error_new("-W: at most %d variables can be watched", VARIABLE_LIMIT);
+    else
+        vector_push(&selection->variables, (struct watched_variable){text + strlen(prefix)});
+    return NULL;
+}
+
 static bool has_callers_only(const struct rules *rules)
 {
     return (rules->actions & ACTION_CALLER) && !(rules->actions & ACTION_THROUGH);
@@ -34,9 +48,8 @@ struct error *selection_init(struct selection *selection, const struct selection
     selection->is_untimed = options->no_time;
     selection->unwinds =
         options->no_time && has_callers_only(rules) && !(rules->actions & ACTION_FILTER) && !limits_depth;
-    if (options->watch)
-        TRY(text_choose("-W", options->watch, (const char *const[]){"cpu"}, &(size_t){0}));
-    selection->watches_cpu = options->watch;
+    vector_each (text, &options->watches)
+        TRY(add_watch(selection, *text));
     for (size_t i = 0; i + 1 < options->patches.count; i += 2)
         TRY(add_choices(selection, *options->patches.items[i], options->patches.items[i + 1]));
     return NULL;
@@ -47,6 +60,7 @@ void selection_fini(struct selection *selection)
     vector_each (choice, &selection->choices)
         pattern_fini(&choice->pattern);
     vector_fini(&selection->choices);
+    vector_fini(&selection->variables);
 }
 
 void selection_configure(const struct selection *selection, bool is_running, struct arena *arena)
@@ -138,8 +152,8 @@ bool selection_finds_on_stack(const struct selection *selection, function_id id)
 
 uint8_t selection_extras(const struct selection *selection, function_id id)
 {
-    uint8_t readings = rules_of_function(selection->rules, id)->rule.readings;
-    return (readings & READING_MEMORY ? EXTRA_READS_MEMORY : 0) | (readings & READING_FAULTS ? EXTRA_READS_FAULTS : 0) |
+    return rules_of_function(selection->rules, id)->rule.readings |
+           (selection->variables.count ? EXTRA_WATCHES_VARIABLES : 0) |
            (selection->watches_cpu ? EXTRA_WATCHES_CPU : 0) | (selection->unwinds ? EXTRA_UNWINDS : 0);
 }
 
@@ -165,8 +179,31 @@ int32_t selection_gate(const struct selection *selection, function_id id)
     return may_be_hidden ? GATE_HIDDEN : GATE_PLAIN;
 }
 
+void selection_find_variables(struct selection *selection, const struct elf_file *file, struct plan *plan)
+{
+    struct elf_symbols symbols = elf_file_symbols(file, SHT_SYMTAB);
+    symbols = symbols.count ? symbols : elf_file_symbols(file, SHT_DYNSYM);
+    for (size_t i = 0; selection->variables.count && i < symbols.count; i++) {
+        GElf_Sym symbol;
+        SCOPED(subject) struct subject subject = {.symbol = elf_symbols_get(&symbols, i, &symbol), .module = ""};
+        if (GELF_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF ||
+            symbol.st_size > sizeof(uint64_t) || __builtin_popcountl(symbol.st_size) != 1)
+            continue;
+        vector_each (variable, &selection->variables)
+            if (pattern_matches(&(struct pattern){.text = (char *)variable->name}, &subject)) {
+                plan->variables[variable - selection->variables.items] =
+                    (struct address_range){symbol.st_value, symbol.st_size};
+                variable->is_found = true;
+            }
+    }
+}
+
 void selection_explain(const struct selection *selection, const struct notices *notices)
 {
+    vector_each (variable, &selection->variables)
+        if (!variable->is_found)
+            notices_say(notices, "-W: the executable has no global variable '%s' of 1, 2, 4 or 8 bytes",
+                        variable->name);
     vector_each (choice, &selection->choices) {
         const char *module = choice->pattern.module;
         if (choice->is_wanted && !choice->has_matched)

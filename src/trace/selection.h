@@ -3,12 +3,13 @@
 
 #include "model/rules.h"
 #include "runtime/protocol.h"
+#include "symbols/elf_file.h"
 
 // As the user wrote them.
 struct selection_options {
     string_vector patches; // for each -P or -U, a pointer to its letter and then the pattern
     bool nest_libcall, no_time;
-    const char *watch;
+    string_vector watches;
 };
 
 struct patch_choice {
@@ -16,9 +17,15 @@ struct patch_choice {
     bool is_wanted, has_matched;
 };
 
+struct watched_variable {
+    const char *name;
+    bool is_found;
+};
+
 struct selection {
     struct rules *rules;
     VECTOR(struct patch_choice) choices;
+    VECTOR(struct watched_variable) variables;
     bool nest_libcall;
     bool is_gated, is_untimed, watches_cpu;
     bool unwinds; // only what -C names is patched, and its callers are found on the stack
@@ -46,5 +53,7 @@ bool selection_can_omit(const struct selection *selection, function_id id);
 bool selection_finds_on_stack(const struct selection *selection, function_id id);
 uint8_t selection_extras(const struct selection *selection, function_id id);
 int32_t selection_gate(const struct selection *selection, function_id id);
-// Says which -P matched nothing.
+// Sets the places of the watched variables that the executable has.
+void selection_find_variables(struct selection *selection, const struct elf_file *file, struct plan *plan);
+// Says which -P or -W matched nothing.
 void selection_explain(const struct selection *selection, const struct notices *notices);

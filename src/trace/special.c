@@ -55,6 +55,12 @@ static const struct known_function {
     for (const struct known_function *known = known_functions; known < known_functions + COUNT_OF(known_functions); \
          known++)
 
+char *special_without_version(const char *name)
+{
+    const char *version = strchr(name, '@');
+    return version ? memory_require(strndup(name, (size_t)(version - name))) : NULL;
+}
+
 // A name may end in @VERSION.
 static bool is_named(const char *name, const char *wanted)
 {

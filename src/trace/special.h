@@ -34,3 +34,6 @@ bool special_is_tool_function(const char *name);
 bool special_is_trampoline(const char *name);
 // Only a program that holds a runtime with calling rules of its own has such a function.
 bool special_marks_foreign_code(const char *name);
+
+// NULL unless the name ends in @VERSION. The caller frees it.
+char *special_without_version(const char *name);

@@ -1,30 +1,9 @@
 #include "trace/threads.h"
 
-#include "trace/readings.h"
+#include "trace/marks.h"
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/syscall.h>
-
-enum { NO_TASK = UINT32_MAX };
-
-struct followed {
-    struct log_reader log;
-    struct tracker tracker;
-    struct task task;
-    char name[THREAD_NAME_SIZE];
-    uint32_t process, task_index;
-    struct readings readings;
-    uint64_t marked_at;
-    uint64_t turn; // the time of a record that waits for the other threads, or zero
-    bool has_turn, is_foreign, has_ended;
-    bool has_older_calls; // from before attaching, which the tracker does not have yet
-};
-
-struct fork_state {
-    uint64_t token;
-    struct tracker tracker; // with an image of its own
-};
 
 static void release_tracker(struct tracker *tracker)
 {
@@ -50,18 +29,6 @@ void threads_fini(struct threads *threads)
     vector_fini(&threads->frames);
 }
 
-// With no clock, each entry takes one unit of time and nothing else takes any.
-static const struct trace_clock *event_clock(const struct threads *threads)
-{
-    static const struct trace_clock none;
-    return threads->planner->selection.is_untimed ? &none : threads->clock;
-}
-
-static uint64_t event_time(const struct threads *threads, uint64_t time)
-{
-    return threads->planner->selection.is_untimed ? 0 : time;
-}
-
 static void pass_calls_on(struct threads *threads, struct followed *thread)
 {
     if (!threads->calls.events.count)
@@ -75,123 +42,6 @@ static void pass_calls_on(struct threads *threads, struct followed *thread)
     call_buffer_clear(&threads->calls);
 }
 
-// ---- Marks ----
-
-static void rename_thread(struct threads *threads, struct followed *thread, struct cursor name)
-{
-    memset(thread->name, 0, sizeof(thread->name));
-    cursor_read(&name, thread->name, MIN(cursor_left(&name), sizeof(thread->name) - 1));
-    if (thread->task_index != NO_TASK)
-        sink_rename_task(threads->sink, thread->task_index, thread->name);
-}
-
-static void note_fork(struct threads *threads, const struct followed *thread, uint64_t token)
-{
-    struct image *image = image_create(threads->planner, thread->tracker.image);
-    image->thread_count = 1;
-    tracker_init(&vector_push(&threads->forks, (struct fork_state){token})->tracker, image, event_clock(threads),
-                 &thread->tracker);
-}
-
-// Returns whether the process had one in flight.
-static bool forget_exec(struct threads *threads, int32_t pid)
-{
-    vector_each (exec, &threads->execs)
-        if (exec->pid == pid) {
-            descriptor_leave_scope(&exec->descriptor);
-            *exec = threads->execs.items[--threads->execs.count];
-            return true;
-        }
-    return false;
-}
-
-static int32_t answer_exec(struct threads *threads, const struct followed *thread, struct cursor data)
-{
-    struct exec_question question = {0};
-    cursor_read(&data, &question, MIN(cursor_left(&data), sizeof(question) - 1));
-    SCOPED(memory) char *path = launcher_path_of(&question);
-    if (thread->is_foreign)
-        planner_warn(threads->planner, "programs started in another pid namespace are not traced");
-    if (thread->is_foreign || access(path, X_OK) != 0)
-        return -1;
-    int32_t preload = -1;
-    SCOPED(error)
-    struct error *error = launcher_examine(threads->launcher, path, *question.path ? question.path : path, &preload);
-    if (error)
-        planner_warn(threads->planner, "%s", error_text(error));
-    forget_exec(threads, question.pid);
-    if (preload >= 0)
-        vector_push(&threads->execs,
-                    (struct exec_in_flight){question.pid, (int)syscall(SYS_pidfd_open, question.pid, 0)});
-    return preload;
-}
-
-static void adopt(struct threads *threads, struct followed *thread, const struct level *levels, size_t count,
-                  uint64_t time)
-{
-    image_frames_of(thread->tracker.image, levels, count, &threads->frames);
-    tracker_adopt(&thread->tracker, &threads->frames, event_time(threads, time), &threads->calls);
-    thread->has_older_calls = false;
-}
-
-static void unwind_callers(struct threads *threads, struct followed *thread, const struct unwind_question *question)
-{
-    struct address_space *space = &thread->tracker.image->space;
-    if (!space->mappings.count)
-        stack_walker_survey(&threads->walker, thread->task.tid, space);
-    stack_walker_walk_callers(&threads->walker, space, thread->task.tid, question, &threads->levels);
-    adopt(threads, thread, threads->levels.items, threads->levels.count, 0);
-}
-
-// The thread waits meanwhile. One in another pid namespace is out of reach.
-static void answer_about_call(struct threads *threads, struct followed *thread, enum mark mark, struct cursor data)
-{
-    struct read_question read;
-    struct unwind_question unwind;
-    if (mark == MARK_ASK_READ && !thread->is_foreign && cursor_read(&data, &read, sizeof(read)))
-        readings_take(&thread->readings, thread->task.tid, &read);
-    if (mark == MARK_ASK_UNWIND && !thread->is_foreign && cursor_read(&data, &unwind, sizeof(unwind)))
-        unwind_callers(threads, thread, &unwind);
-    arena_answer(thread->log.slot, &(union answer){.preload = 0});
-}
-
-static struct plan answer_plan(struct threads *threads, struct image *image, const struct module_place *place)
-{
-    struct plan plan = image_plan(image, place);
-    switches_await(threads->switches);
-    return plan;
-}
-
-static void act_on_mark(struct threads *threads, struct followed *thread, enum mark mark, struct cursor data)
-{
-    struct image *image = thread->tracker.image;
-    struct module_place place = {0};
-    if (mark == MARK_MODULE || mark == MARK_ASK_PLAN)
-        cursor_read(&data, &place, sizeof(place));
-    if (mark == MARK_TIME)
-        image->exit_time = thread->tracker.time;
-    else if (mark == MARK_SIGNAL)
-        sink_switch(threads->sink, thread->tracker.time, threads->signal_actions[cursor_u32(&data) % NSIG]);
-    else if (mark == MARK_CPU)
-        readings_note_cpu(&thread->readings, cursor_u32(&data));
-    else if (mark == MARK_ASK_READ || mark == MARK_ASK_UNWIND)
-        answer_about_call(threads, thread, mark, data);
-    else if (mark == MARK_NAME)
-        rename_thread(threads, thread, data);
-    else if (mark == MARK_FORK)
-        note_fork(threads, thread, cursor_u64(&data));
-    else if (mark == MARK_EXEC_FAILED)
-        forget_exec(threads, (int32_t)cursor_u32(&data));
-    else if (mark == MARK_MODULE && thread->is_foreign)
-        planner_warn(threads->planner, "libraries loaded in another pid namespace are not traced");
-    else if (mark == MARK_MODULE)
-        image_add_module(image, thread->task.tid, &place);
-    else if (mark == MARK_ASK_PLAN)
-        arena_answer(thread->log.slot, &(union answer){.plan = answer_plan(threads, image, &place)});
-    else if (mark == MARK_ASK_EXEC)
-        arena_answer(thread->log.slot, &(union answer){.preload = answer_exec(threads, thread, data)});
-}
-
 // ---- Reading ----
 
 static inline void add_record(struct threads *threads, struct followed *thread, const struct logged *logged)
@@ -200,12 +50,12 @@ static inline void add_record(struct threads *threads, struct followed *thread, 
     if (UNLIKELY(thread->has_older_calls) && !is_mark) {
         const struct level *levels = NULL;
         size_t count = attachment_stack(threads->attachment, thread->task.tid, &levels);
-        adopt(threads, thread, levels, count, threads->first_seen_at);
+        marks_adopt_stack(threads, thread, levels, count, threads->first_seen_at);
     }
     size_t before = threads->calls.events.count;
     tracker_add(&thread->tracker, logged, &threads->calls);
     if (is_mark)
-        act_on_mark(threads, thread, logged->record.code >> RECORD_KIND_BITS, logged->data);
+        marks_act(threads, thread, logged->record.code >> RECORD_KIND_BITS, logged->data);
     else if (UNLIKELY(thread->readings.comment) && threads->calls.events.count > before)
         readings_attach(&thread->readings, &threads->calls);
 }
@@ -316,7 +166,7 @@ static void drop_ended(struct threads *threads, bool frees_slots)
 // After an exec, the main thread goes on as the same task.
 static void succeed_old_program(struct threads *threads, struct followed *heir)
 {
-    bool is_exec = forget_exec(threads, heir->task.pid);
+    bool is_exec = marks_forget_exec(threads, heir->task.pid);
     vector_each (place, &threads->running) {
         struct followed *old = *place;
         if (old->task.pid != heir->task.pid || old->is_foreign)
@@ -360,7 +210,7 @@ static struct followed *start_thread(struct threads *threads, struct slot *slot,
         .process = slot->process,
         .task_index = NO_TASK,
         .is_foreign = slot->is_foreign};
-    rename_thread(threads, thread, cursor_over(slot->name, sizeof(slot->name)));
+    marks_rename_thread(threads, thread, cursor_over(slot->name, sizeof(slot->name)));
     if (image || slot->is_new_image || !take_fork_state(threads, slot->fork, &thread->tracker)) {
         // A fork by a bare system call is known only by its parent.
         if (!image)
@@ -429,7 +279,7 @@ bool threads_await_exec(struct threads *threads)
         if (exec.descriptor < 0 ? kill(exec.pid, 0) != 0 : poll(&(struct pollfd){exec.descriptor, POLLIN}, 1, 0) > 0) {
             planner_warn(threads->planner,
                          "a program that was started is not traced: it failed to load, or ran as another user");
-            forget_exec(threads, exec.pid);
+            marks_forget_exec(threads, exec.pid);
         }
     }
     return threads->execs.count;

@@ -49,6 +49,18 @@ KEPT void touch(void)
     STAY();
 }
 
+static volatile short level;
+volatile long wide;
+
+KEPT void count(void)
+{
+    before();
+    level = -3;
+    inside();
+    after();
+    wide = 1L << 40;
+}
+
 KEPT void steers(void)
 {
 #ifdef STEERS
@@ -68,6 +80,7 @@ int main(int argc, char **argv)
     RUN(serve)
     RUN(signals)
     RUN(touch)
+    RUN(count)
     RUN(steers)
     return 98;
 }
