@@ -168,3 +168,10 @@ def test_profile_past_its_limits(text, message):
     seeds.compiled("program", "profiled.c")
     Path("input").write_text(text)
     assert message in refusal(*f"{seeds.PROFGEN} program --llvm-sample-profile input".split())
+
+
+def test_program_that_claims_gigabytes_of_code():
+    program = seeds.read(seeds.compiled("plain", "profiled.c"))
+    segment = program.index(bytes([1, 0, 0, 0, 5, 0, 0, 0]), 64)  # loadable, to be read and run
+    Path("input").write_bytes(changed(program, segment + 32, words(3 << 30)))
+    assert "input: its code runs past the end" in refusal("profgen", "--binary=input", "--ps=/dev/null", "-o", "-")

@@ -19,6 +19,8 @@ static struct error *measure(struct image *image)
             image->first_loadable = start;
         if (!is_code_segment(segment))
             continue;
+        if (segment->p_filesz > file->size - MIN(segment->p_offset, file->size))
+            return error_new("%s: its code runs past the end of the file", file->path);
         image->base = end ? image->base : start;
         end = MAX(end, segment->p_vaddr + segment->p_filesz);
     }
