@@ -72,6 +72,7 @@ add_dependencies(calltrie calltrie-runtime)
 if(CALLTRIE_FUZZ)
     list(FILTER cli_sources EXCLUDE REGEX "/main.c$")
     add_executable(fuzz tests/fuzz/target.c ${cli_sources})
+    target_compile_definitions(calltrie-core PUBLIC CALLTRIE_FUZZ)
     # target.c decides which overflows of a pointer end the run.
     target_compile_options(calltrie-core PUBLIC -fsanitize=fuzzer-no-link -fsanitize-recover=pointer-overflow)
     target_link_libraries(fuzz PRIVATE calltrie-core -fsanitize=fuzzer)

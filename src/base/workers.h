@@ -5,6 +5,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+// The size of a share of the work. The fuzzer's inputs are tiny, and must be split too.
+#ifdef CALLTRIE_FUZZ
+#define WORK_SIZE(size) ((size) >> 10)
+#else
+#define WORK_SIZE(size) (size)
+#endif
+
 // How many threads to use: `wanted`, or for zero one for each processor that this process may use.
 size_t workers_count(size_t wanted);
 // Calls work() on each of the `count` parts, all at once, and returns when all are done.

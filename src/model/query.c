@@ -260,7 +260,7 @@ struct call_source *query_open_in_turn(struct query *query)
 
 size_t query_worker_count(const struct query *query)
 {
-    enum { LEAST_SHARE = 256 << 10 };
+    enum { LEAST_SHARE = WORK_SIZE(256 << 10) };
     uint64_t size = 0;
     for (uint32_t task = 0; task < query->recording->tasks.count; task++)
         size += query_has_task(query, task) ? query->recording->tasks.items[task].data_size : 0;

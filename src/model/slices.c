@@ -5,7 +5,7 @@
 #include "model/filter.h"
 
 // For a source that is not sliced: how much of it makes a slice.
-enum { SLICE_EVENTS = 32 << 10, SLICE_NOTES = 1 << 20 };
+enum { SLICE_EVENTS = WORK_SIZE(32 << 10), SLICE_NOTES = 1 << 20 };
 // A consumer's own buffers follow the size of its batches, and are best kept in the cache.
 enum { BATCH_SIZE = 2048 };
 

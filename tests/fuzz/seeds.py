@@ -37,7 +37,8 @@ class Target:
 
 
 def on_input(views):
-    return [f"{view} input" for view in views]
+    """Threads slow the fuzzer down, so only one command gets them."""
+    return [f"{view} --jobs=1 input" for view in views] + ["report -k --jobs=2 input"]
 
 
 def read(path):

@@ -7,13 +7,13 @@
 #include <zstd.h>
 
 enum {
-    UNPACK_STEP = 256 << 10,
+    UNPACK_STEP = WORK_SIZE(256 << 10),
     LONG_RECORD_LIMIT = 256 << 20,
     QUEUE_LIMIT = 256 << 20, // of unpacked records that wait for their turn in a file with no rounds
     FORGET_STEP = 4 << 20,
     HOLD_LIMIT = 48 << 20,
-    SCAN_STEP = 256 << 10,
-    BATCH_RECORDS = 4096,
+    SCAN_STEP = WORK_SIZE(256 << 10),
+    BATCH_RECORDS = WORK_SIZE(4096),
     BATCH_SIZE = 4 << 20,
     BATCH_COPIES = 256 << 10,
 };
@@ -308,7 +308,7 @@ static bool deliver_batch(void *part)
 
 size_t perf_file_workers(const struct perf_file *file, size_t jobs)
 {
-    enum { LEAST_SHARE = 1 << 20, PACKING = 16 }; // the latter is about as much as samples shrink
+    enum { LEAST_SHARE = WORK_SIZE(1 << 20), PACKING = 16 }; // the latter is about as much as samples shrink
     size_t size = cursor_left(&file->data) * (file->features[FEATURE_COMPRESSION].at ? PACKING : 1);
     return MIN(workers_count(jobs), size / LEAST_SHARE + 1);
 }

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { SLICE_SIZE = 512 << 10 };
+enum { SLICE_SIZE = WORK_SIZE(512 << 10) };
 
 struct generation {
     size_t depth; // how many forks lie between the first process and its own

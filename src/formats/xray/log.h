@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/file_window.h"
+#include "base/workers.h"
 #include "formats/formats.h"
 #include "formats/xray/survey.h"
 
 enum { XRAY_BATCH_SIZE = 512 };
 // About what a thread takes at a time, in either pass. No extent of a basic log is much longer.
-enum { XRAY_SLICE_SIZE = 1 << 20 };
+enum { XRAY_SLICE_SIZE = WORK_SIZE(1 << 20) };
 
 struct xray_scanner;
 
