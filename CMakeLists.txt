@@ -33,6 +33,9 @@ target_compile_options(calltrie-runtime PRIVATE
     $<$<COMPILE_LANG_AND_ID:C,GNU>:-fno-tree-loop-distribute-patterns>)
 target_link_options(calltrie-runtime PRIVATE -nostartfiles
     LINKER:-z,initfirst LINKER:-z,now LINKER:-z,defs LINKER:-z,nodelete)
+# See src/runtime/debugger.c.
+add_custom_command(TARGET calltrie-runtime POST_BUILD COMMAND ${CMAKE_OBJCOPY} $<TARGET_FILE:calltrie-runtime>
+    --globalize-symbol=__jit_debug_descriptor --globalize-symbol=__jit_debug_register_code)
 
 # The scripts and styles of the pages that calltrie writes, as C strings: see src/views/assets.h.
 file(GLOB assets CONFIGURE_DEPENDS src/views/assets/*)

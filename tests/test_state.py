@@ -1,11 +1,12 @@
 """A traced program sees the state that it sees untraced."""
 import os
+import re
 import resource
 from pathlib import Path
 
 import pytest
 
-from harness import CALLTRIE, SANITIZED, calltrie, run
+from harness import BUILD, CALLTRIE, SANITIZED, calltrie, run
 from tracing import COMPILERS, counts, record, replay
 
 
@@ -58,16 +59,36 @@ def frames_of(text):
     ]
 
 
-def test_gdb_unwinds_a_traced_program_and_its_core(build):
-    program = build("processes.c", "-O2", "-g")
+def backtraces(program, *arguments):
+    """Of a traced program that crashes, by gdb: in the process, and in its core."""
     gdb = ["gdb", "-batch", "-nx", "-iex", "set debuginfod enabled off", "-ex", "set print frame-arguments presence"]
     live = run(*gdb, "-ex", "set follow-fork-mode child", "-ex", "run", "-ex", "bt", "-ex", "gcore core", "-ex", "kill",
-               "--args", CALLTRIE, "record", "--no-event", program, "crashes", env=os.environ | {
+               "--args", CALLTRIE, "record", "--no-event", program, *arguments, env=os.environ | {
                    "ASAN_OPTIONS": "detect_leaks=0"
                }).stdout
     core = run(*gdb, "-ex", "bt", program, "core").stdout
-    for text in live, core[core.rindex("#0"):]:
+    return live, core[core.rindex("#0"):]
+
+
+def test_gdb_unwinds_a_traced_program_and_its_core(build):
+    for text in backtraces(build("processes.c", "-O2", "-g"), "crashes"):
         assert [name for name in frames_of(text) if name in ("die", "crashes", "main")] == ["die", "crashes",
                                                                                             "main"], text
         assert "libcalltrie-runtime" in text or "thunk_region" in text
     assert calltrie("info").returncode == 0
+
+
+@pytest.mark.parametrize("which", [0, 22, 36])
+def test_gdb_places_a_fault_in_moved_instructions(which):
+    """Each function pushes a register and then loads, all within the bytes that the jump takes."""
+    names = [f"f{number}" for number in range(37)]
+    source = "".join(f"int {name}(int *p) {{ int kept = *p; return getpid() + kept; }}\n" for name in names)
+    source += f"int (*all[])(int *) = {{{', '.join(names)}}};\nint main() {{ return all[{which}](0) + 1; }}\n"
+    Path("loads.c").write_text(source)
+    run("gcc", "-O2", "-g", "-w", "-fno-ipa-icf", "-o", "loads", "loads.c")
+    for text in backtraces("./loads"):
+        assert re.search(rf"#0 .* calltrie_stub .*\n#1 .* f{which} .* at loads.c:{which + 1}\n#2 .*\n#3 .* main ", text)
+
+
+def test_a_jit_compiler_keeps_its_own_list_for_debuggers():
+    assert "__jit" not in run("nm", "--dynamic", BUILD / "libcalltrie-runtime.so").stdout

@@ -65,7 +65,7 @@ enum { SHORT_JUMP_SIZE = 2, JUMP_SIZE = 5, SHORT_REACH = 127, LANDING_MARK_SIZE 
 // Likewise for the next short jump or branch from `*at` on into [start, end). Start `*at` at zero.
 bool code_find_short_jump(struct code_view code, uint64_t start, uint64_t end, uint64_t *at, struct reference *out);
 
-enum { DWARF_FRAME_POINTER = 6, DWARF_STACK_POINTER = 7 };
+enum { DWARF_FRAME_POINTER = 6, DWARF_STACK_POINTER = 7, DWARF_PROGRAM_COUNTER = 16 };
 
 // Likewise for the first load of a whole word from `offset` above the register `base`. Zero if there is none.
 uint64_t code_find_stack_load(struct code_view code, uint64_t start, uint64_t end, uint32_t base, uint32_t offset);

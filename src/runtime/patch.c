@@ -51,11 +51,14 @@ static uint64_t make_area(const struct plan *plan, uint64_t bias, const uint32_t
         .quick_hook = (uint64_t)calls_quick_hooks(false)->enter,
         .packing_hook = (uint64_t)calls_quick_hooks(true)->enter,
         .full_hook = (uint64_t)hook_enter_full,
+        .symbols = {debugger_last_entry(), NULL, area + plan->symbols_offset, plan->area_size - plan->symbols_offset},
     };
-    if (SYSCALL(mprotect, area, plan->area_size, PROT_READ | PROT_EXEC) == 0)
-        return area;
-    SYSCALL(munmap, area, plan->area_size);
-    return 0;
+    if (SYSCALL(mprotect, area, plan->area_size, PROT_READ | PROT_EXEC) != 0) {
+        SYSCALL(munmap, area, plan->area_size);
+        return 0;
+    }
+    debugger_announce(&((const struct area_header *)area)->symbols);
+    return area;
 }
 
 // The bytes that are there before an edit, and after it.

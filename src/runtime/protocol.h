@@ -147,6 +147,7 @@ struct plan {
     struct address_range variables[VARIABLE_LIMIT];   // of the executable, for -W; the size is zero where it has none
     uint32_t edit_count, distance_count, pointer_count, area_size;
     uint32_t moved_offset, moved_count;      // in the area
+    uint32_t symbols_offset;                 // of an ELF file for debuggers, with which the area ends
     uint32_t hooked_offset, hooked_capacity; // in the area; a power of two, or zero
 };
 
@@ -324,9 +325,16 @@ _Static_assert(sizeof(struct site) - offsetof(struct site, code) == SITE_CODE_BE
                    offsetof(struct packing, step) == PACKING_STEP,
                "layout");
 
+// As gdb's JIT interface has it. Debuggers follow only `next`.
+struct jit_entry {
+    const struct jit_entry *next, *previous;
+    uint64_t address, size;
+};
+
 // The start of a module's stub area. The runtime fills it in.
 struct area_header {
     uint64_t quick_hook, packing_hook, full_hook;
+    struct jit_entry symbols;
 };
 
 enum { EDIT_SIZE = 6, EDIT_NO_FIELD = 0xff };

@@ -172,6 +172,12 @@ typedef int exec_function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
 int environment_exec(exec_function *exec, uint64_t arguments[5], int directory, const char *path,
                      size_t environment_index);
 
+// ---- debugger.c ----
+
+// A new entry names the last as its `next`.
+const struct jit_entry *debugger_last_entry(void);
+void debugger_announce(const struct jit_entry *entry);
+
 // ---- modules.c, patch.c ----
 
 // Patches the modules that are new. The caller holds the loader's lock, or is the only thread.

@@ -1,6 +1,7 @@
 #include "trace/patches.h"
 
 #include "arch/places.h"
+#include "trace/stub_symbols.h"
 
 enum { STUB_ALIGNMENT = 32, DO_NOTHING = 1 };
 
@@ -26,7 +27,7 @@ static uint64_t next_address(const struct patches *patches)
     return patches->plan->area_address + patches->area.count;
 }
 
-static void align(struct patches *patches, size_t alignment)
+void patches_align(struct patches *patches, size_t alignment)
 {
     vector_extend(&patches->area, (patches->area.count + alignment - 1) & -alignment);
 }
@@ -50,7 +51,7 @@ static void add_code(struct patches *patches, const struct assembly *assembly)
     vector_append(&patches->area, assembly->bytes, assembly->size);
 }
 
-static void add_pointer(struct patches *patches, uint64_t target)
+void patches_add_pointer(struct patches *patches, uint64_t target)
 {
     uint64_t offset = target - patches->plan->area_address;
     vector_push(&patches->pointers, (uint32_t)patches->area.count);
@@ -80,7 +81,7 @@ static bool pack(const struct stub *stub, struct packing *out)
 // All of a stub but its body. Returns its address.
 static uint64_t add_stub_head(struct patches *patches, const struct stub *stub)
 {
-    align(patches, STUB_ALIGNMENT);
+    patches_align(patches, STUB_ALIGNMENT);
     struct site site = stub->site;
     size_t captures_size = site.capture_count * sizeof(struct capture);
     struct packing packing;
@@ -96,7 +97,7 @@ static uint64_t add_stub_head(struct patches *patches, const struct stub *stub)
     start_assembly(&entry, next_address(patches));
     assemble_stub_entry(&entry, entry.address + STUB_ENTRY_SIZE, patches->plan->area_address + hook);
     add_code(patches, &entry);
-    add_pointer(patches, entry.address + site.entry_before_body);
+    patches_add_pointer(patches, entry.address + site.entry_before_body);
     vector_append(&patches->area, stub->captures, captures_size);
     vector_append(&patches->area, &packing, packing_size);
     vector_append(&patches->area, &site, sizeof(site));
@@ -121,8 +122,8 @@ uint64_t patches_add_import(struct patches *patches, uint64_t slot, const struct
     start_assembly(&body, next_address(patches));
     assemble_jump_through(&body, slot);
     add_code(patches, &body);
-    align(patches, sizeof(uint64_t));
-    add_pointer(patches, entry);
+    patches_align(patches, sizeof(uint64_t));
+    patches_add_pointer(patches, entry);
     return next_address(patches) - sizeof(uint64_t);
 }
 
@@ -190,7 +191,7 @@ void patches_add_hooked(struct patches *patches, const struct hooked_function *f
     uint32_t capacity = 2;
     while (capacity < 2 * count)
         capacity *= 2;
-    align(patches, sizeof(struct hooked_function));
+    patches_align(patches, sizeof(struct hooked_function));
     patches->plan->hooked_offset = (uint32_t)patches->area.count;
     patches->plan->hooked_capacity = capacity;
     vector_extend(&patches->area, patches->area.count + capacity * sizeof(struct hooked_function));
@@ -207,10 +208,11 @@ struct error *patches_publish(struct patches *patches, struct segment *out)
 {
     if (!patches->edits.count)
         return NULL;
-    align(patches, sizeof(struct moved_instruction));
+    patches_align(patches, sizeof(struct moved_instruction));
     patches->plan->moved_offset = (uint32_t)patches->area.count;
     patches->plan->moved_count = (uint32_t)patches->moved.count;
     vector_append(&patches->area, patches->moved.items, patches->moved.count * sizeof(struct moved_instruction));
+    stub_symbols_add(patches);
     const struct {
         const void *bytes;
         size_t size;

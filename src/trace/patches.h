@@ -26,6 +26,10 @@ void patches_init(struct patches *patches, struct code_view code, struct plan *p
 void patches_fini(struct patches *patches);
 SCOPE_FINISHES(patches)
 
+void patches_align(struct patches *patches, size_t alignment);
+// Adds to the area the address that `target`, which is within it, will have.
+void patches_add_pointer(struct patches *patches, uint64_t target);
+
 // A stub that goes on through the pointer at `slot`. Returns the address of a pointer to it.
 uint64_t patches_add_import(struct patches *patches, uint64_t slot, const struct stub *stub);
 // Makes the instruction at `address` use another pointer, or with none, do nothing. If `claimed` says that it moves, do
