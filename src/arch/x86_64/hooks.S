@@ -60,12 +60,11 @@
 .endm
 
 .macro STAMP timed=1
+    prefetchw 1024(%rcx) // the recorder's processor has the line
 .if \timed
     rdtsc
     mov %eax, (%rcx)
     mov %dx, 4(%rcx)
-.else
-    prefetchw 1024(%rcx)
 .endif
 .endm
 
@@ -79,7 +78,6 @@
 
 // The values of an entry, for the body at %rdx. Leaves the step in %r11.
 .macro STORE_ARGUMENTS
-    prefetchw 1024(%rcx) // the recorder's processor has the line
     mov PACKING(PACKING_ARGUMENTS)(%rdx), %rax
     mov %rax, RECORD_SIZE(%rcx)
     .set index, 0
@@ -94,7 +92,6 @@
 
 // The values of an exit. Leaves its code in %eax.
 .macro STORE_RESULT
-    prefetchw 1024(%rcx)
     mov (%rsp), %rdx
     mov PACKING(PACKING_RESULT)(%rdx), %rax
     mov %rax, RECORD_SIZE(%rcx)
@@ -373,7 +370,6 @@ FUNCTION hook_append, 8
     lea -QUICK_RECORDS_LIMIT(%rcx,%r8), %rax
     cmp %fs:THREAD_LIMIT(%rsi), %rax
     ja .Lfail_append
-    prefetchw 1024(%rcx)
     xor %edx, %edx
 1:  mov (%rdi,%rdx), %rax
     mov %rax, (%rcx,%rdx)
