@@ -88,13 +88,16 @@ def run_workload(work: Workload, folder: Path) -> None:
     row("file size for a call", size_of(folder / "calltrie.data") / calls, peer_size / peer_calls, "B")
     for name, ours, theirs in zip(("report", "replay"), own_analyses, peer_analyses):
         row(name, ours.wall, theirs.wall, "s")
-    filters: Sequence[Sequence[str]] = (["-C", work.caller], ["-t", "1ms"], ["-F", work.rare], ["-D", "1"], ["-a"])
+    filters: Sequence[Sequence[str]] = (["-C", work.caller], ["-t", "1ms"], ["-F", work.rare], ["-D", "1"],
+                                        ["-A", f"{work.rare}@arg1"], ["-a"])
     for options in filters:
         ours = cost_of([*OURS, *options, plain, *work.arguments], folder, 5)
+        size = size_of(folder / "calltrie.data")
         theirs = cost_of([*THEIRS, *options, counted, *work.arguments], folder)
         row(f"time added to a call, with {options[0]}",
             added(ours, base, calls)[0],
             added(theirs, base, peer_calls)[0], "ns")
+    row("file size for a call, with -a", size / calls, size_of(folder / "uftrace.data") / peer_calls, "B")
 
 
 def run_loops(folder: Path) -> None:

@@ -61,6 +61,18 @@ def test_signal_is_borrowed_and_given_back(build):
         assert process.wait(60) == -signal.SIGUSR1
 
 
+def test_arguments_and_strings():
+    with started("sh", "-c", "while read line; do cd \"$line\"; echo; done") as process:
+        with subprocess.Popen([CALLTRIE, "record", "-p", str(process.pid), "-a"]) as recorder:
+            def has_changed_folder():
+                print("/usr", file=process.stdin, flush=True)
+                process.stdout.readline()
+                return calltrie("replay", status=None).stdout.count('chdir("/usr") = 0;') > 2
+
+            wait_until(has_changed_folder)
+            recorder.terminate()
+
+
 def test_live(build):
     with server(build, "s") as process:
         assert "|     leaf();" in calltrie("--no-event", "-p", process.pid, "--duration", "0.05").stdout

@@ -20,8 +20,8 @@ void tracker_init(struct tracker *tracker, struct image *image, const struct tra
                   const struct tracker *parent);
 void tracker_fini(struct tracker *tracker);
 
-// The log is in another processor's cache.
-static inline void log_prefetch(const struct record *record)
+// The log is in another processor's cache. gcc drops a call of a function that does no more than this.
+static inline __attribute__((always_inline)) void log_prefetch(const struct record *record)
 {
     __builtin_prefetch((const void *)((uintptr_t)record + 2048));
 }
