@@ -25,8 +25,8 @@ def totals(text, label):
 
 
 # An off-CPU recording is weighed by time, and has its cases below.
-@pytest.mark.parametrize("entry", [entry for entry in table("inventory.tsv") if "offcpu" not in entry["traits"]],
-                         ids=lambda entry: entry["file"])
+@pytest.mark.parametrize("entry", [
+    pytest.param(entry, id=entry["file"]) for entry in table("inventory.tsv") if "offcpu" not in entry["traits"]])
 def test_counts(entry):
     expected = [[0] * 200 if "..." in entry[column] else [int(number) for number in entry[column].split(",")]
                 for column in ("samples", "event_count")]
@@ -56,7 +56,7 @@ def as_trees(text):
     return [(row, sorted(paths)) for row, paths in found]
 
 
-@pytest.mark.parametrize("case", table("cases.tsv"), ids=lambda case: Path(case["expected"]).name)
+@pytest.mark.parametrize("case", [pytest.param(case, id=Path(case["expected"]).name) for case in table("cases.tsv")])
 def test_case(case):
     expected = gzip.decompress((FOLDER / case["expected"]).read_bytes()).decode()
     text = calltrie(*case["arguments"].split(), cwd=FOLDER).stdout
