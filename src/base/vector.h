@@ -62,6 +62,12 @@ void *vector_grow(void *items, size_t item_size, size_t wanted, size_t *capacity
             qsort((vector)->items, (vector)->count, VECTOR_ITEM_SIZE(vector), compare); \
     } while (0)
 
+#define vector_sort_with(vector, compare, context)                                                 \
+    do {                                                                                           \
+        if ((vector)->count)                                                                       \
+            qsort_r((vector)->items, (vector)->count, VECTOR_ITEM_SIZE(vector), compare, context); \
+    } while (0)
+
 // How many items of a vector that is sorted by `member` have it at most `key`.
 #define vector_count_up_to(vector, member, key)               \
     ({                                                        \

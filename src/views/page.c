@@ -63,12 +63,10 @@ static void add_threads(struct page *page, const struct call_tree *tree)
     page->thread_count = tops.count;
     if (tops.count < 2)
         return;
-    qsort_r(tops.items, tops.count, sizeof(node_id), compare_threads, &totals);
+    vector_sort_with(&tops, compare_threads, &totals);
     for (size_t i = 0; i < MIN(tops.count, THREAD_LIMIT); i++) {
         const struct task *task = &recording->tasks.items[trie_node(&tree->trie, tops.items[i])->key];
-        char *label = memory_format("%s (%d)", task_name(recording, task), task->tid);
-        vector_push(&page->views,
-                    (struct page_view){string_pool_take(&recording->pool, label), {tree, tops.items[i], page->query}});
+        vector_push(&page->views, (struct page_view){task_label(recording, task), {tree, tops.items[i], page->query}});
     }
 }
 

@@ -241,8 +241,7 @@ struct error *report_print(struct query *query, const struct report_options *opt
     TRY(report_parse_layout(options, &layout));
     SCOPED(vector) line_vector lines = {0};
     TRY(report_list_lines(query, &layout, &lines));
-    if (lines.count)
-        qsort_r(lines.items, lines.count, sizeof(*lines.items), compare_lines, &layout);
+    vector_sort_with(&lines, compare_lines, &layout);
     if (layout.format == LAYOUT_JSON)
         print_json(&layout, query->unit, &lines, out);
     else if (layout.format == LAYOUT_CSV)

@@ -163,8 +163,7 @@ struct error *report_print_diff(struct query *a, struct query *b, const struct r
     TRY(report_list_lines(b, &policy.layout, &of_b));
     join_lines(&of_a, SIDE_A, &names, &pairs);
     join_lines(&of_b, SIDE_B, &names, &pairs);
-    if (pairs.count)
-        qsort_r(pairs.items, pairs.count, sizeof(*pairs.items), compare_pairs, &policy);
+    vector_sort_with(&pairs, compare_pairs, &policy);
     output_text(out, "#\n# calltrie diff\n");
     print_source("[0] base", a->recording, out);
     print_source("[1] diff", b->recording, out);

@@ -239,7 +239,7 @@ static void rank(struct ranking ranking, const node_vector *leaves, size_t wante
         if (!has_bar || compare_stacks(leaf, &best->items[wanted - 1], &ranking) < 0)
             vector_push(best, *leaf);
         if (best->count == 2 * wanted || leaf == vector_last(leaves)) {
-            qsort_r(best->items, best->count, sizeof(node_id), compare_stacks, &ranking);
+            vector_sort_with(best, compare_stacks, &ranking);
             best->count = MIN(best->count, wanted);
         }
     }
@@ -308,8 +308,7 @@ static void print_groups(struct stacks *stacks)
     SCOPED(vector) node_vector groups = {0};
     for (node_id group = TRIE_ROOT; (group = trie_next(trie, TRIE_ROOT, group, !group));)
         vector_push(&groups, group);
-    if (groups.count)
-        qsort_r(groups.items, groups.count, sizeof(node_id), compare_groups, (void *)trie);
+    vector_sort_with(&groups, compare_groups, (void *)trie);
     vector_each (group, &groups) {
         if (stacks->layout.is_flame) {
             print_flame(stacks, *group);

@@ -40,6 +40,11 @@ const char *task_name(struct recording *recording, const struct task *task)
     return task->name && *task->name ? keep_printable(recording, task->name) : "thread";
 }
 
+const char *task_label(struct recording *recording, const struct task *task)
+{
+    return string_pool_take(&recording->pool, memory_format("%s (%d)", task_name(recording, task), task->tid));
+}
+
 const char *query_measure(const struct query *query)
 {
     const struct samples *samples = query->recording->samples;

@@ -16,6 +16,8 @@ struct short_text percent_text(uint64_t part, uint64_t whole);
 // The file name of its program, or else its own.
 const char *recording_title(struct recording *recording);
 const char *task_name(struct recording *recording, const struct task *task);
+// With its id.
+const char *task_label(struct recording *recording, const struct task *task);
 // What the query's times measure: "time", "weight", "ticks", or the name of an event.
 const char *query_measure(const struct query *query);
 // "calls" or "samples".

@@ -235,8 +235,7 @@ struct error *diff_print_table(const struct comparison *comparison, const struct
     SCOPED(vector) row_vector rows = {0};
     for (enum side side = 0; side < SIDE_COUNT; side++)
         (options->by_path ? list_paths : list_functions)(comparison, side, &rows);
-    if (rows.count)
-        qsort_r(rows.items, rows.count, sizeof(*rows.items), compare_rows, &layout.key);
+    vector_sort_with(&rows, compare_rows, &layout.key);
     size_t count = rows.count, top = options->by_path && !options->top && !is_json ? USUAL_PATH_COUNT : layout.top;
     rows.count = top ? MIN(count, top) : count;
     if (is_json) {

@@ -25,11 +25,10 @@ static void begin_profile(struct speedscope *self, struct call_batch batch)
     struct recording *recording = self->job->query->recording;
     const struct task *task = &recording->tasks.items[batch.task];
     struct output *out = self->job->out;
-    SCOPED(memory) char *name = memory_format("%s (%d)", task_name(recording, task), task->tid);
     end_profile(self);
     output_text(out,
                 self->task == UINT32_MAX ? "\n{\"type\":\"evented\",\"name\":" : ",\n{\"type\":\"evented\",\"name\":");
-    output_json(out, name);
+    output_json(out, task_label(recording, task));
     output_format(out, ",\"unit\":\"%s\",\"startValue\":%" PRIu64 ",\"events\":[",
                   self->job->query->unit == UNIT_NANOSECONDS ? "nanoseconds" : "none",
                   batch.events->time - self->origin);

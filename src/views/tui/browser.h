@@ -58,6 +58,11 @@ static inline struct pane *browser_pane(struct browser *browser)
     return &browser->panes[browser->shown];
 }
 
+static inline bool browser_has_replay(const struct browser *browser)
+{
+    return !browser->query->recording->samples && !browser->query->recording->is_summary;
+}
+
 // NULL if the pane is empty.
 static inline const struct row *pane_row(const struct pane *pane)
 {

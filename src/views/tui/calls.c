@@ -9,12 +9,10 @@ void call_list_init(struct call_list *list, struct query *query)
 {
     struct recording *recording = query->recording;
     *list = (struct call_list){query, .pages = NEW_ARRAY(struct call_pages *, recording->tasks.count)};
-    vector_each (task, &recording->tasks) {
-        char *text = memory_format("%s (%d)", task_name(recording, task), task->tid);
+    vector_each (task, &recording->tasks)
         vector_push(&list->calls,
-                    (struct listed_call){task->start, task->end - task->start, string_pool_take(&list->pool, text),
+                    (struct listed_call){task->start, task->end - task->start, task_label(recording, task),
                                          .task = (uint32_t)list->calls.count, .has_children = true});
-    }
 }
 
 void call_list_fini(struct call_list *list)

@@ -13,14 +13,9 @@ static const char search_prompt[] = "/", time_prompt[] = "Go to time: ";
 
 // ---- Panes ----
 
-static bool has_replay(const struct browser *browser)
-{
-    return !browser->query->recording->samples && !browser->query->recording->is_summary;
-}
-
 static void show(struct browser *browser, enum pane_kind kind)
 {
-    if (kind == PANE_REPLAY && !has_replay(browser)) {
+    if (kind == PANE_REPLAY && !browser_has_replay(browser)) {
         browser_say(browser, "A replay needs each call, which only a trace has.");
         return;
     }
@@ -61,7 +56,7 @@ static void show_next(struct browser *browser)
 {
     enum pane_kind kind = browser->shown + 1;
     kind += kind == PANE_CALLERS && !browser->has_called;
-    show(browser, kind == PANE_COUNT || (kind == PANE_REPLAY && !has_replay(browser)) ? PANE_TOP_DOWN : kind);
+    show(browser, kind == PANE_COUNT || (kind == PANE_REPLAY && !browser_has_replay(browser)) ? PANE_TOP_DOWN : kind);
 }
 
 // ---- Folding ----

@@ -97,8 +97,7 @@ static void list_functions(struct browser *browser, struct pane *pane)
         const struct vertex *vertex = &browser->graph.vertices.items[i];
         add_row(pane, (struct row){row_key(0, vertex->function), vertex->weights, vertex->function});
     }
-    if (pane->rows.count)
-        qsort_r(pane->rows.items, pane->rows.count, sizeof(struct row), compare_rows, browser);
+    vector_sort_with(&pane->rows, compare_rows, browser);
 }
 
 // ---- The replay ----

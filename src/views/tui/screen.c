@@ -56,9 +56,8 @@ static void put(attr_t style, const char *text)
 static void draw_tabs(const struct browser *browser)
 {
     static const char *const names[PANE_COUNT] = {"top-down", "bottom-up", "functions", "callers", "replay"};
-    const struct recording *recording = browser->query->recording;
     move(0, 0);
-    enum pane_kind last = recording->samples || recording->is_summary ? PANE_CALLERS : PANE_REPLAY;
+    enum pane_kind last = browser_has_replay(browser) ? PANE_REPLAY : PANE_CALLERS;
     for (enum pane_kind kind = 0; kind <= last; kind++) {
         attr_t style = kind == browser->shown ? A_REVERSE | A_BOLD | COLOR_PAIR(PAIR_ACCENT) : A_NORMAL;
         put(style, " ");

@@ -178,8 +178,7 @@ struct error *tui_run(struct query *query, bool *is_whole)
     session.builder = call_tree_builder_create(&browser->tree, query);
     browser->loader = query_open_in_turn(query);
     // Samples and summaries come as paths, whose figures are there only at their ends.
-    TRY(load_until(&session,
-                   recording->samples || recording->is_summary ? UINT64_MAX : milliseconds() + FIRST_DRAWING));
+    TRY(load_until(&session, browser_has_replay(browser) ? milliseconds() + FIRST_DRAWING : UINT64_MAX));
     show_news(&session);
     if (recording->warnings.count)
         browser->message = text_printable(recording->warnings.items[0]);
