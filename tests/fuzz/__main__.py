@@ -30,7 +30,7 @@ def fuzz(name, seconds, finding):
     (BUILD / name).mkdir(exist_ok=True)
     with contextlib.chdir(BUILD / name):
         environment = {"UBSAN_OPTIONS": "print_stacktrace=1", **os.environ, **prepare(name)}
-        command = [BUILD / "fuzz", "-timeout=10", "-malloc_limit_mb=1100"]
+        command = [BUILD / "fuzz", "-timeout=120", "-malloc_limit_mb=1100"]
         if finding:
             return subprocess.run([*command, "-close_fd_mask=1", finding], env=environment).returncode == 0
         with open("libfuzzer.log", "w") as log:

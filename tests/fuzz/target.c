@@ -8,7 +8,9 @@
 
 #include <fcntl.h>
 #include <sanitizer/asan_interface.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/time.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -133,8 +135,22 @@ static bool run(char *line, char *input)
     return !error;
 }
 
+static void give_up(int number)
+{
+    (void)number;
+    abort();
+}
+
+// libFuzzer's own limit is of wall time, which on a busy machine says little.
+static void limit_processor_time(time_t seconds)
+{
+    signal(SIGPROF, give_up);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
+    limit_processor_time(5);
     SCOPED(memory) char *copy = memcpy(NEW_ARRAY(char, size + 1), bytes, size);
     mend_checksums(copy, size);
     write_files(copy, size);
@@ -144,5 +160,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (run(strsep(&rest, "\n"), copy))
         while (rest)
             run(strsep(&rest, "\n"), copy);
+    limit_processor_time(0);
     return 0;
 }
