@@ -49,14 +49,24 @@ static uint64_t key_of(const struct interner *interner, const char *text)
     }
 }
 
-uint32_t interner_add(struct interner *interner, const char *text)
+static uint32_t add(struct interner *interner, const char *text, bool copies)
 {
     uint64_t *found = map_put(&interner->ids, key_of(interner, text));
     if (!*found) {
-        vector_push(&interner->strings, string_pool_add(&interner->pool, text));
+        vector_push(&interner->strings, copies ? string_pool_add(&interner->pool, text) : text);
         *found = interner->strings.count;
     }
     return (uint32_t)(*found - 1);
+}
+
+uint32_t interner_add(struct interner *interner, const char *text)
+{
+    return add(interner, text, true);
+}
+
+uint32_t interner_keep(struct interner *interner, const char *text)
+{
+    return add(interner, text, false);
 }
 
 bool interner_find(const struct interner *interner, const char *text, uint32_t *id)

@@ -25,6 +25,8 @@ struct interner {
 };
 
 uint32_t interner_add(struct interner *interner, const char *text);
+// The same for a text that outlives the interner, and is not copied.
+uint32_t interner_keep(struct interner *interner, const char *text);
 bool interner_find(const struct interner *interner, const char *text, uint32_t *id);
 void interner_fini(struct interner *interner);
 SCOPE_FINISHES(interner)
