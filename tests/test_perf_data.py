@@ -142,6 +142,21 @@ def test_random_processes_against_a_plain_model(seed):
         key: tuple(sums) for key, sums in expected.items()}
 
 
+def test_rows_of_equal_weight_are_in_the_order_of_their_keys():
+    rng = random.Random(1)
+    endings = ("".join(rng.choices("abé", k=rng.randrange(9))) for _ in range(900))
+    names = sorted({"p" * rng.choice([1, 7, 8, 300]) + ending for ending in endings})
+    data, chain = with_functions(names)
+    for name in names:
+        for tid in rng.sample([2, 10, 300], 2):
+            data.sample(1, chain(name), rng.choice([1, 1 << 40]), tid=tid)
+    data.write()
+    for keys in "symbol,tid", "tid,symbol":
+        found = [(-int(row["EventCount"]), row["Symbol"].encode(), int(row["Tid"])) for row in rows("--sort", keys)]
+        assert len(found) == 2 * len(names)
+        assert found == sorted(found, key=lambda row: row if keys[0] == "s" else (row[0], row[2], row[1]))
+
+
 def test_kernel_and_user_parts_have_their_own_maps():
     data, chain = with_functions(NAMES)
     data.map(-1, KERNEL, 1 << 20, "[kernel.kallsyms]_text", KERNEL)

@@ -1,5 +1,6 @@
 """Where the names of sampled addresses come from, and which files are never believed."""
 import os
+import random
 import re
 import shutil
 import struct
@@ -125,6 +126,40 @@ def test_kernel_from_vmlinux_and_from_the_cache():
     Path("list").write_text("".join(f"{KERNEL + offset:x} T {name}\n" for offset, name in names))
     place("list", f"root/.debug/.build-id/{identity[:2]}/{identity[2:]}/kallsyms")
     assert weights("--symfs", "root") == {"work": 1}
+
+
+def test_a_long_list_of_the_kernels_symbols():
+    """Its anchor comes late, some addresses have hundreds of names, and the modules follow in no order."""
+    rng, data, identity = random.Random(1), PerfData(), "ab" * 20
+    data.map(-1, KERNEL, 1 << 24, "[kernel.kallsyms]_text", KERNEL, identity)
+    own = [f"{offset:016x} A per_cpu{offset}" for offset in range(3000)] + [f"{KERNEL:x} T _text"]
+    modules, expected = [], {}
+    for number in range(1, 6000):
+        address, suffix = KERNEL + 64 * number, "\t[module]" * (number > 5000)
+        names = [f"f{number}"] + [f"alias{i}" for i in range(rng.choice([0] * 200 + [2] * 40 + [150]))]
+        lines = [f"{address:x} d data"] * (number % 7 == 0) + [f"{address:x} t {name}{suffix}" for name in names]
+        (modules.append if suffix else own.append)("\n".join(lines))
+        if number < 5999:
+            expected[names[0] + suffix.replace("\t", " ")] = address
+    rng.shuffle(modules)
+    for address in rng.sample(2 * list(expected.values()), 2 * len(expected)):
+        data.sample(1, [address + rng.choice([0, 1, 63])])
+    Path("list").write_text("".join(line + "\n" for line in own + modules))
+    place("list", f"root/.debug/.build-id/{identity[:2]}/{identity[2:]}/kallsyms")
+    assert weights(data.write(), "--symfs", "root") == weights("--kallsyms", "list") == dict.fromkeys(expected, 2)
+
+
+def test_names_in_a_large_file():
+    names = [f"f{number}" + "x" * number for number in range(0, 900, 3)]
+    Path("large.s").write_text("".join(f".type {name},@function\n{name}: .skip {size}\n.size {name},{size}\n"
+                                       for name, size in zip(names, [9 << 20] + [5, 300] * 150)))
+    run("gcc", "-nostdlib", "-static", "-Wl,-e,0,--build-id", "-o", "large", "large.s")
+    data = PerfData()
+    addresses = map_file(data, Path("large").resolve())
+    for name in names:
+        data.sample(1, [addresses[name]])
+        data.sample(1, [addresses[name] + 4])
+    assert weights(data.write()) == dict.fromkeys(names, 2)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

@@ -72,8 +72,11 @@ static const char *make_name(struct catalog *catalog, struct function *function)
     SCOPED(memory) char *readable = demangle(function->symbol, catalog->demangling);
     SCOPED(memory) char *name = text_printable(readable ? readable : function->symbol);
     pthread_mutex_lock(&lock);
-    if (!function->name)
-        __atomic_store_n(&function->name, string_pool_take(&catalog->pool, MOVE(name)), __ATOMIC_RELEASE);
+    if (!function->name) {
+        const char *kept =
+            strcmp(name, function->symbol) == 0 ? function->symbol : string_pool_add(&catalog->pool, name);
+        __atomic_store_n(&function->name, kept, __ATOMIC_RELEASE);
+    }
     pthread_mutex_unlock(&lock);
     return function->name;
 }

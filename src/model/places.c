@@ -12,6 +12,7 @@ struct dso_places {
 
 // An address that is being turned into places.
 struct site {
+    const struct dso *dso;
     struct dso_places *known;
     struct place place;
     struct debug_info *info; // NULL unless it is wanted and there
@@ -60,12 +61,11 @@ static struct dso_places *known_of(struct places *places, const struct dso *dso)
     return known;
 }
 
-// Without the version that a symbol may end in.
-static char *bare_name(const char *name)
+static void cut_version(char *name)
 {
-    const char *at = name[0] ? strchr(name + 1, '@') : NULL;
-    bool is_version = at && strcmp(at, "@plt") != 0 && !strchr(name, ' ');
-    return memory_require(strndup(name, is_version ? (size_t)(at - name) : strlen(name)));
+    char *at = name[0] ? strchr(name + 1, '@') : NULL;
+    if (at && strcmp(at, "@plt") != 0 && !strchr(name, ' '))
+        *at = '\0';
 }
 
 // `function` is for a new one.
@@ -73,7 +73,8 @@ static function_id function_of(struct places *places, struct site *site, struct 
 {
     uint64_t *id = map_put(&site->known->functions, (uintptr_t)function.symbol);
     if (!*id) {
-        SCOPED(memory) char *name = bare_name(function.symbol);
+        SCOPED(memory) char *name = dso_copy_name(site->dso, function.symbol);
+        cut_version(name);
         function.symbol = name;
         function.module = site->known->module;
         *id = catalog_add_function(&places->samples->recording->catalog, function) + 1;
@@ -152,7 +153,7 @@ uint32_t places_look_up(struct places *places, const struct address_space *space
     if (!*value) {
         size_t first = places->samples->places.count;
         add_places(places, mapping, address,
-                   &(struct site){.known = known, .place = {.address = in_file, .module = known->module}});
+                   &(struct site){mapping->dso, known, .place = {.address = in_file, .module = known->module}});
         *value = first << PLACE_COUNT_BITS | (places->samples->places.count - first);
     }
     return (uint32_t)*value;

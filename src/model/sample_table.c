@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-// Groups are tuples of values, numbered by a trie. The first key tells whose they are.
+// Groups are tuples of values, numbered pair by pair. The first pair tells whose they are.
 enum { OF_THREAD, OF_PLACE };
 
 struct place_label {
@@ -28,11 +28,19 @@ static uint32_t add_text(struct sample_table *table, const char *text)
     return interner_add(&table->texts, safe);
 }
 
-static uint32_t group_with(struct sample_table *table, uint32_t group, uint32_t keys, uint64_t value)
+static uint32_t first_group(struct sample_table *table, uint32_t owner, bool is_hidden)
 {
-    if (!(table->options.keys & keys))
-        return group;
-    return trie_child(&table->groups, group, (uint32_t)value);
+    return pairs_add_sparse(&table->groups, 0, owner << 1 | is_hidden);
+}
+
+static uint32_t with_text(struct sample_table *table, uint32_t group, uint32_t keys, uint32_t text)
+{
+    return table->options.keys & keys ? pairs_add(&table->groups, group, text) : group;
+}
+
+static uint32_t with_number(struct sample_table *table, uint32_t group, uint32_t keys, uint64_t number)
+{
+    return table->options.keys & keys ? pairs_add_sparse(&table->groups, group, (uint32_t)number) : group;
 }
 
 static bool is_left_out(const struct sample_table *table, const string_vector *wanted, uint32_t text)
@@ -49,13 +57,13 @@ static uint32_t context_of(struct sample_table *table, const struct sample *samp
         const struct sample_thread *thread = &table->samples->threads.items[sample->thread];
         label->comm = add_text(table, thread->name);
         label->is_hidden = is_left_out(table, &table->options.comms, label->comm);
-        uint32_t group = trie_child(&table->groups, TRIE_ROOT, OF_THREAD << 1 | label->is_hidden);
-        group = group_with(table, group, 1U << KEY_COMM, label->comm);
-        group = group_with(table, group, 1U << KEY_PID, (uint32_t)thread->pid);
-        label->group = group_with(table, group, 1U << KEY_TID, (uint32_t)thread->tid);
+        uint32_t group = first_group(table, OF_THREAD, label->is_hidden);
+        group = with_text(table, group, 1U << KEY_COMM, label->comm);
+        group = with_number(table, group, 1U << KEY_PID, (uint32_t)thread->pid);
+        label->group = with_number(table, group, 1U << KEY_TID, (uint32_t)thread->tid);
     }
     label->event = sample->event;
-    label->context = trie_child(&table->groups, label->group, sample->event);
+    label->context = pairs_add_sparse(&table->groups, label->group, sample->event);
     return label->context;
 }
 
@@ -64,18 +72,18 @@ static uint32_t add_name(struct sample_table *table, const char *name)
 {
     static const char clone[] = " [clone ";
     if (!strstr(name, "> >") && !strstr(name, clone))
-        return interner_add(&table->texts, name);
+        return interner_keep(&table->texts, name);
     SCOPED(memory) char *copy = NEW_ARRAY(char, strlen(name) + 1);
     char *out = copy;
     for (const char *at = name; *at;) {
-        if (text_starts_with(at, clone) && strchr(at, ']')) {
+        if (*at == ' ' && text_starts_with(at, clone) && strchr(at, ']')) {
             out = at > name && at[-1] == ']' ? out - 1 : stpcpy(out, " (");
             at += strlen(clone);
             out = stpcpy(mempcpy(out, at, strcspn(at, "]")), ")");
             at = strchr(at, ']') + 1;
         } else {
             *out++ = *at;
-            at += text_starts_with(at, "> >") ? 2 : 1;
+            at += *at == '>' && text_starts_with(at, "> >") ? 2 : 1;
         }
     }
     return interner_add(&table->texts, copy);
@@ -108,36 +116,29 @@ static const struct place_label *label_of(struct sample_table *table, place_id i
     name_place(table, place, label);
     label->is_hidden = is_left_out(table, &table->options.dsos, label->dso) ||
                        is_left_out(table, &table->options.symbols, label->symbol);
-    uint32_t group = trie_child(&table->groups, TRIE_ROOT, OF_PLACE << 1 | label->is_hidden);
-    group = group_with(table, group, 1U << KEY_DSO | 1U << KEY_DSO_TO, label->dso);
-    group = group_with(table, group, 1U << KEY_SYMBOL | 1U << KEY_SYMBOL_TO, label->symbol);
-    group = group_with(table, group, 1U << KEY_SRCLINE, label->srcline);
-    group = group_with(table, group, 1U << KEY_ADDRESS, place->address >> 32);
-    label->group = group_with(table, group, 1U << KEY_ADDRESS, place->address);
+    uint32_t group = first_group(table, OF_PLACE, label->is_hidden);
+    group = with_text(table, group, 1U << KEY_DSO | 1U << KEY_DSO_TO, label->dso);
+    group = with_text(table, group, 1U << KEY_SYMBOL | 1U << KEY_SYMBOL_TO, label->symbol);
+    group = with_text(table, group, 1U << KEY_SRCLINE, label->srcline);
+    group = with_number(table, group, 1U << KEY_ADDRESS, place->address >> 32);
+    label->group = with_number(table, group, 1U << KEY_ADDRESS, place->address);
     return label;
-}
-
-static uint64_t row_key(uint32_t context, uint32_t group)
-{
-    return (uint64_t)context << 32 | group;
 }
 
 static uint32_t find_row(struct sample_table *table, const struct sample *sample, uint32_t context, uint32_t group,
                          place_id place, place_id source)
 {
-    uint64_t *id = map_put(&table->row_ids, row_key(context, group));
-    if (UNLIKELY(!*id)) {
+    uint32_t id = pairs_add(&table->row_ids, context, group);
+    if (UNLIKELY(id > table->rows.count)) {
         bool is_hidden = table->threads.items[sample->thread].is_hidden || table->places.items[place].is_hidden;
         vector_push(&table->rows, (struct sample_row){.event = sample->event,
                                                       .thread = sample->thread,
                                                       .place = place,
                                                       .source = source,
-                                                      .context = context,
                                                       .group = group,
                                                       .is_hidden = is_hidden});
-        *id = table->rows.count;
     }
-    return (uint32_t)*id - 1;
+    return id - 1;
 }
 
 static inline uint32_t row_of(struct sample_table *table, const struct sample *sample, uint32_t context, place_id place)
@@ -153,8 +154,8 @@ static uint32_t row_of_branch(struct sample_table *table, const struct sample *s
                               const place_id *ends)
 {
     const struct place_label *source = label_of(table, ends[1]);
-    uint32_t group = group_with(table, label_of(table, ends[0])->group, 1U << KEY_DSO_FROM, source->dso);
-    group = group_with(table, group, 1U << KEY_SYMBOL_FROM, source->symbol);
+    uint32_t group = with_text(table, label_of(table, ends[0])->group, 1U << KEY_DSO_FROM, source->dso);
+    group = with_text(table, group, 1U << KEY_SYMBOL_FROM, source->symbol);
     return find_row(table, sample, context, group, ends[0], ends[1]);
 }
 
@@ -235,7 +236,6 @@ struct error *sample_table_init(struct sample_table *table, struct samples *samp
 {
     *table = (struct sample_table){.samples = samples, .options = *options};
     trie_init(&table->paths);
-    trie_init(&table->groups);
     interner_add(&table->texts, "\n"); // no text, so that no other has the id zero
     bool needs_chains = options->filter && options->filter->prunes;
     samples->wants_lines |= (options->keys & 1U << KEY_SRCLINE) != 0;
@@ -260,8 +260,8 @@ void sample_table_fini(struct sample_table *table)
     vector_fini(&table->function_texts);
     vector_fini(&table->module_texts);
     vector_fini(&table->path);
-    trie_fini(&table->groups);
-    map_fini(&table->row_ids);
+    pairs_fini(&table->groups);
+    pairs_fini(&table->row_ids);
     vector_fini(&table->finger.steps);
 }
 
@@ -292,7 +292,7 @@ uint64_t sample_table_value(const struct sample_table *table, const struct sampl
 const struct sample_row *sample_table_twin(const struct sample_table *table, const struct sample_row *row,
                                            uint32_t event)
 {
-    uint32_t context = trie_find(&table->groups, trie_node(&table->groups, row->context)->parent, event);
-    uint64_t id = map_get(&table->row_ids, row_key(context, row->group));
+    uint32_t context = pairs_find(&table->groups, table->threads.items[row->thread].group, event);
+    uint32_t id = pairs_find(&table->row_ids, context, row->group);
     return id ? &table->rows.items[id - 1] : NULL;
 }

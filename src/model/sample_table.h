@@ -1,6 +1,7 @@
 // Sums samples into rows: one for each event and each value of the chosen keys.
 #pragma once
 
+#include "model/pairs.h"
 #include "model/sample_choice.h"
 #include "model/sample_filter.h"
 #include "model/stack_trie.h"
@@ -37,7 +38,7 @@ struct sample_row {
     uint64_t self, count;
     uint32_t event, thread; // the thread and places are the first that fell in the row
     place_id place, source;
-    uint32_t context, group; // its threads' and its places' values of the keys
+    uint32_t group; // its places' values of the keys
     bool is_hidden;
 };
 
@@ -58,8 +59,7 @@ struct sample_table {
     VECTOR(struct place_row) place_rows;
     VECTOR(struct thread_label) threads;
     VECTOR(uint32_t) function_texts, module_texts, path;
-    struct trie groups;
-    struct map row_ids;
+    struct pairs groups, row_ids;
     struct stack_finger finger;
     uint64_t sample_number;
 };

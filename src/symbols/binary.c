@@ -37,6 +37,18 @@ const struct symbol_table *binary_symbols(struct binary *binary)
     return &binary->table;
 }
 
+void binary_forget_pages(const struct binary *binary)
+{
+    elf_file_forget_pages(binary->file);
+    elf_file_forget_pages(binary->debug);
+}
+
+char *binary_copy_text(const struct binary *binary, const char *text)
+{
+    char *copy = elf_file_copy_text(binary->file, text);
+    return copy ? copy : elf_file_copy_text(binary->debug, text);
+}
+
 struct debug_info *binary_debug_info(struct binary *binary)
 {
     if (!binary->has_sought_info)

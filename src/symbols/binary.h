@@ -21,6 +21,9 @@ void binary_destroy(struct binary *binary);
 SCOPE_DESTROYS(binary)
 
 const struct symbol_table *binary_symbols(struct binary *binary);
+// See elf_file_forget_pages().
+void binary_forget_pages(const struct binary *binary);
+char *binary_copy_text(const struct binary *binary, const char *text);
 // NULL if there is no DWARF.
 struct debug_info *binary_debug_info(struct binary *binary);
 // Its .debug_frame, which lives as long as the binary; NULL if there is none.

@@ -150,8 +150,11 @@ static bool share_section(const struct elf_file *file, uint64_t low, uint64_t hi
 
 static const struct symbol *find_in_file(struct dsos *dsos, struct dso *dso, uint64_t address, uint64_t *into)
 {
-    if (!dso->has_read_listed)
+    if (!dso->has_read_listed) {
         plt_read_symbols(dso->binary->file, &dsos->pool, &dso->listed);
+        binary_symbols(dso->binary);
+        binary_forget_pages(dso->binary);
+    }
     dso->has_read_listed = true;
     const struct symbol *symbol = symbol_table_covering(&dso->listed, address, into);
     symbol = symbol ? symbol : symbol_table_covering(binary_symbols(dso->binary), address, into);
@@ -179,4 +182,10 @@ const struct symbol *dsos_symbol(struct dsos *dsos, const struct mapping *mappin
     }
     uint64_t in_file = 0;
     return dsos_elf_address(dsos, mapping, address, &in_file) ? find_in_file(dsos, dso, in_file, into) : NULL;
+}
+
+char *dso_copy_name(const struct dso *dso, const char *name)
+{
+    char *copy = dso->binary ? binary_copy_text(dso->binary, name) : NULL;
+    return copy ? copy : memory_require(strdup(name));
 }

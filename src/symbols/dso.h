@@ -89,6 +89,8 @@ uint64_t dsos_file_address(struct dsos *dsos, const struct mapping *mapping, uin
 bool dsos_elf_address(struct dsos *dsos, const struct mapping *mapping, uint64_t address, uint64_t *out);
 // The symbol that covers an address of the process, or NULL. `into` is how far into the symbol it lies.
 const struct symbol *dsos_symbol(struct dsos *dsos, const struct mapping *mapping, uint64_t address, uint64_t *into);
+// For the name of such a symbol: see elf_file_copy_text(). The caller frees it.
+char *dso_copy_name(const struct dso *dso, const char *name);
 
 // Whether two build ids are the same, as far as perf.data can tell: it cuts or pads them to twenty bytes.
 bool build_ids_match(const char *a, const char *b);

@@ -5,6 +5,8 @@
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
 
+enum { LARGE_FILE = 8 << 20, DESCRIPTOR_LIMIT = 128 }; // the latter leaves enough for all else
+
 static char *read_build_id(Elf *elf)
 {
     const void *bytes = NULL;
@@ -35,6 +37,7 @@ static struct elf_file *create(const char *path)
 {
     struct elf_file *file = NEW(struct elf_file);
     file->path = memory_require(strdup(path));
+    file->descriptor = -1;
     elf_version(EV_CURRENT);
     return file;
 }
@@ -47,6 +50,12 @@ struct error *elf_file_open(const char *path, struct elf_file **out)
     file->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
     TRY(read_headers(file));
     elf_cntl(file->elf, ELF_C_FDDONE);
+    // Where libelf could not map the file, it has read the header to a place of its own.
+    bool is_mapped = (const uint8_t *)elf_getident(file->elf, NULL) == file->bytes;
+    if (is_mapped && file->size >= LARGE_FILE && descriptor < DESCRIPTOR_LIMIT) {
+        file->descriptor = descriptor;
+        descriptor = -1;
+    }
     *out = MOVE(file);
     return NULL;
 }
@@ -77,11 +86,28 @@ void elf_file_destroy(struct elf_file *file)
     if (!file)
         return;
     elf_end(file->elf);
+    descriptor_leave_scope(&file->descriptor);
     vector_fini(&file->segments);
     free(file->owned_bytes);
     free(file->build_id);
     free(file->path);
     free(file);
+}
+
+void elf_file_forget_pages(const struct elf_file *file)
+{
+    if (file && file->descriptor >= 0)
+        file_map_forget(&(struct file_map){file->bytes, file->size}, 0, 0);
+}
+
+char *elf_file_copy_text(const struct elf_file *file, const char *text)
+{
+    char bytes[512];
+    size_t offset = file && file->descriptor >= 0 ? (uintptr_t)text - (uintptr_t)file->bytes : SIZE_MAX;
+    if (!file || offset >= file->size)
+        return NULL;
+    ssize_t size = pread(file->descriptor, bytes, sizeof(bytes), (off_t)offset);
+    return memory_require(strdup(size > 0 && memchr(bytes, '\0', (size_t)size) ? bytes : text));
 }
 
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)

@@ -14,6 +14,7 @@ struct elf_file {
     const uint8_t *bytes;
     size_t size;
     void *owned_bytes;
+    int descriptor; // of a large file that is mapped; else -1
     struct stat status;
     GElf_Ehdr header;
     VECTOR(GElf_Phdr) segments;
@@ -28,6 +29,12 @@ MUST_CHECK struct error *elf_file_open_whole(const char *path, struct elf_file *
 MUST_CHECK struct error *elf_file_from_memory(const char *name, void *bytes, size_t size, struct elf_file **out);
 void elf_file_destroy(struct elf_file *file);
 SCOPE_DESTROYS(elf_file)
+
+// A large file's names fill megabytes, and the kernel maps many pages around each that is touched. The first of these
+// gives back all pages, which stay readable. The second copies a string without touching any; it is NULL unless `text`
+// lies in a large file. The caller frees it.
+void elf_file_forget_pages(const struct elf_file *file);
+char *elf_file_copy_text(const struct elf_file *file, const char *text);
 
 // NULL if there is none.
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);

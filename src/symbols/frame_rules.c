@@ -1,6 +1,7 @@
 #include "symbols/frame_rules.h"
 
 #include <dwarf.h>
+#include <xxhash.h>
 
 static bool read_register_base(const Dwarf_Op *operation, struct value_rule *out, int64_t *offset)
 {
@@ -105,6 +106,26 @@ uint32_t frame_rules_add(struct frame_rules *rules, enum frame_kind kind)
     return (uint32_t)rules->list.count - 1;
 }
 
+// Most addresses have one of a few rules, which stay in the processor's cache if each stands once. The rule's saved
+// registers are the last in their list.
+static uint32_t share_rule(struct frame_rules *rules, struct frame_rule rule)
+{
+    const struct value_rule *saved = vector_reserve(&rules->saved, 0) - rule.saved_count;
+    size_t size = rule.saved_count * sizeof(*saved);
+    struct value_rule head[] = {rule.frame, rule.caller, {.target = rule.kind, .base = rule.saved_count}};
+    uint64_t *known = map_put(&rules->by_content, XXH3_64bits_withSeed(saved, size, XXH3_64bits(head, sizeof(head))));
+    const struct frame_rule *other = *known ? &rules->list.items[*known - 1] : NULL;
+    if (other && other->kind == rule.kind && other->saved_count == rule.saved_count &&
+        memcmp(other, head, 2 * sizeof(*head)) == 0 &&
+        memcmp(rules->saved.items + other->first_saved, saved, size) == 0) {
+        rules->saved.count -= rule.saved_count;
+    } else {
+        vector_push(&rules->list, rule);
+        *known = rules->list.count;
+    }
+    return (uint32_t)*known - 1;
+}
+
 uint32_t frame_rules_find(struct frame_rules *rules, struct dso *dso, uint64_t address, uint32_t saved_mask)
 {
     vector_extend(&rules->sources, dso->id + 1);
@@ -112,10 +133,8 @@ uint32_t frame_rules_find(struct frame_rules *rules, struct dso *dso, uint64_t a
     uint64_t *known = map_put(&source->rules, address);
     if (!*known) {
         SCOPED(memory) Dwarf_Frame *frame = find_frame(source, dso->binary, address);
-        uint32_t place = frame_rules_add(rules, FRAME_UNDESCRIBED);
-        if (frame)
-            rules->list.items[place] = compile_frame(rules, frame, saved_mask);
-        *known = place + 1;
+        *known = 1 + share_rule(rules, frame ? compile_frame(rules, frame, saved_mask)
+                                             : (struct frame_rule){.kind = FRAME_UNDESCRIBED});
     }
     return (uint32_t)*known - 1;
 }
@@ -127,6 +146,7 @@ void frame_rules_fini(struct frame_rules *rules)
         map_fini(&source->rules);
     }
     vector_fini(&rules->sources);
+    map_fini(&rules->by_content);
     vector_fini(&rules->list);
     vector_fini(&rules->saved);
     vector_fini(&rules->operations);

@@ -34,6 +34,7 @@ struct frame_rules {
     VECTOR(struct frame_rule) list;
     VECTOR(struct value_rule) saved;
     VECTOR(Dwarf_Op) operations;
+    struct map by_content;               // from a hash to a place in the list, plus one
     VECTOR(struct frame_source) sources; // by dso
 };
 

@@ -20,11 +20,22 @@ static char *take_hexadecimal(char *at, uint64_t *out)
     return at;
 }
 
+static bool is_code_type(const char *at)
+{
+    return *at && strchr("TtWw", *at) && (at[1] == ' ' || at[1] == '\t');
+}
+
+bool symbol_list_is_kernel_code(char *line)
+{
+    uint64_t address = 0;
+    return is_code_type(take_hexadecimal(line, &address));
+}
+
 bool symbol_list_read_kernel_line(char *line, struct symbol *out)
 {
     *out = (struct symbol){.type = STT_FUNC};
     char *at = take_hexadecimal(line, &out->address);
-    if (!out->address || !*at || !strchr("TtWw", *at) || (at[1] != ' ' && at[1] != '\t'))
+    if (!out->address || !is_code_type(at))
         return false;
     out->name = at + 1 + strspn(at + 1, " \t");
     char *tab = strchr(out->name, '\t'); // before the name of a module
@@ -43,44 +54,6 @@ void symbol_list_read_kernel(char *text, struct symbol_table *out)
             vector_push(&out->symbols, symbol);
         }
     symbol_table_sort(out);
-}
-
-static uint64_t address_of(const uint8_t *line)
-{
-    uint64_t address = 0;
-    text_read_hexadecimal((const char *)line, &address);
-    return address;
-}
-
-static const uint8_t *line_before(struct cursor text, const uint8_t *line)
-{
-    const uint8_t *end = memrchr(text.at, '\n', (size_t)(line - 1 - text.at));
-    return end ? end + 1 : text.at;
-}
-
-// The first line whose address is above the given one, or that is a module's. The text ends with a line's end.
-static const uint8_t *find_line_after(struct cursor text, uint64_t address)
-{
-    while (text.at < text.end) {
-        const uint8_t *line = line_before(text, text.at + cursor_left(&text) / 2 + 1);
-        const uint8_t *end = rawmemchr(line, '\n');
-        if (address_of(line) <= address && (end == line || end[-1] != ']'))
-            text.at = end + 1;
-        else
-            text.end = line;
-    }
-    return text.at;
-}
-
-struct cursor symbol_list_find_line(struct cursor text, uint64_t address)
-{
-    const uint8_t *after = cursor_left(&text) && text.end[-1] == '\n' ? find_line_after(text, address) : text.at;
-    if (after == text.at || after == text.end || ((const char *)rawmemchr(after, '\n'))[-1] == ']')
-        return cursor_over(NULL, 0);
-    const uint8_t *line = line_before(text, after);
-    for (uint64_t own = address_of(line); line > text.at && address_of(line_before(text, line)) == own;)
-        line = line_before(text, line);
-    return (struct cursor){line, rawmemchr(line, '\n')};
 }
 
 void symbol_list_read_jit(char *text, struct string_pool *names, struct symbol_table *out)

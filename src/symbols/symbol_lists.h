@@ -9,8 +9,6 @@ void symbol_list_read_kernel(char *text, struct symbol_table *out);
 // The form of /tmp/perf-PID.map: a start and a size in hexadecimal, then a name.
 void symbol_list_read_jit(char *text, struct string_pool *names, struct symbol_table *out);
 
-// The kernel lists its own symbols first and in order, so a copy can be searched where it lies. This gives the line of
-// the last at or before `address`, without its end; it is empty if that may be a module's.
-struct cursor symbol_list_find_line(struct cursor text, uint64_t address);
+bool symbol_list_is_kernel_code(char *line);
 // Parses and changes a line. False if it names no code.
 bool symbol_list_read_kernel_line(char *line, struct symbol *out);

@@ -7,12 +7,16 @@ struct symbol {
     uint64_t address, size;
     const char *name; // in the file that it came from; may end in @VERSION
     uint8_t type;     // STT_FUNC, STT_GNU_IFUNC, or STT_NOTYPE for a label
-    uint32_t rank;    // among names for the same address, the lowest is the one that people know
+    uint32_t rank;    // among names for the same address, the lowest is the one that people know; then the plainest
 };
 
 // Sorted by address and then rank, so that an address's aliases follow its best name.
 struct symbol_table {
     VECTOR(struct symbol) symbols;
+    // Private: how many symbols lie before each of equal slices of their addresses. A search of all of a large table
+    // would miss the processor's cache at most steps.
+    VECTOR(uint32_t) slices;
+    unsigned slice_bits;
 };
 
 // `debug` may be NULL. The names live as long as the two files.

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+static const uint64_t sign_bit = 1UL << 63;
+
 static const struct key_name {
     const char *name;
     enum sample_key key;
@@ -68,11 +70,26 @@ static void add_event_counts(struct sample_columns *columns)
             add_weights(columns, event->name, (uint32_t)(event - samples->events.items) + 1);
 }
 
+static void add_values(struct sample_columns *columns)
+{
+    const struct sample_table *table = columns->table;
+    const struct sample_keys *keys = columns->keys;
+    vector_reserve(&columns->values, table->rows.count * keys->count);
+    vector_each (row, &table->rows)
+        for (const enum sample_key *key = keys->list; key < keys->list + keys->count; key++) {
+            uint64_t value = sample_table_value(table, row, *key);
+            vector_push(&columns->values, !sample_key_is_number(*key) ? (uintptr_t)table->texts.strings.items[value]
+                                          : *key == KEY_ADDRESS       ? value
+                                                                      : value ^ sign_bit);
+        }
+}
+
 void sample_columns_init(struct sample_columns *columns, const struct sample_table *table,
                          const struct sample_keys *keys, const struct sample_report_options *options)
 {
     const char *separator = options->csv_separator ? options->csv_separator : ",";
-    *columns = (struct sample_columns){.table = table, .separator = options->csv ? separator : NULL};
+    *columns = (struct sample_columns){.table = table, .keys = keys, .separator = options->csv ? separator : NULL};
+    add_values(columns);
     struct sample_column amount = {options->raw_period ? COLUMN_WEIGHT : COLUMN_SHARE, "Overhead"};
     if (table->options.shows_children) {
         add_column(columns, (struct sample_column){amount.kind, "Children", .has_children = true});
@@ -85,7 +102,7 @@ void sample_columns_init(struct sample_columns *columns, const struct sample_tab
     if (options->event_count)
         add_event_counts(columns);
     for (size_t i = 0; i < keys->count; i++)
-        add_column(columns, (struct sample_column){COLUMN_KEY, key_names[keys->list[i]].heading, keys->list[i]});
+        add_column(columns, (struct sample_column){COLUMN_KEY, key_names[keys->list[i]].heading, i});
     if (options->csv && !options->event_count) {
         add_weights(columns, NULL, 0);
         add_column(columns, (struct sample_column){COLUMN_EVENT, "EventName"});
@@ -94,16 +111,18 @@ void sample_columns_init(struct sample_columns *columns, const struct sample_tab
 
 void sample_columns_fini(struct sample_columns *columns)
 {
+    vector_fini(&columns->values);
     vector_fini(&columns->list);
     string_pool_fini(&columns->pool);
 }
 
-static const char *key_text(const struct sample_table *table, const struct sample_row *row, enum sample_key key,
-                            char *room)
+static const char *key_text(const struct sample_columns *columns, uint32_t row, size_t place, char *room)
 {
-    uint64_t value = sample_table_value(table, row, key);
+    enum sample_key key = columns->keys->list[place];
+    uint64_t value = sample_columns_values(columns, row)[place];
     if (!sample_key_is_number(key))
-        return table->texts.strings.items[value];
+        return (const char *)value;
+    value ^= key == KEY_ADDRESS ? 0 : sign_bit;
     if (key == KEY_ADDRESS || (int64_t)value < 0)
         snprintf(room, AMOUNT_ROOM, key == KEY_ADDRESS ? "0x%" PRIx64 : "%" PRId64, value);
     else
@@ -112,11 +131,13 @@ static const char *key_text(const struct sample_table *table, const struct sampl
 }
 
 // `room` has AMOUNT_ROOM bytes.
-static const char *cell_text(const struct sample_table *table, const struct sample_column *column,
-                             const struct sample_row *row, char *room)
+static const char *cell_text(const struct sample_columns *columns, const struct sample_column *column, uint32_t id,
+                             char *room)
 {
+    const struct sample_table *table = columns->table;
+    const struct sample_row *row = &table->rows.items[id];
     if (column->kind == COLUMN_KEY)
-        return key_text(table, row, column->key, room);
+        return key_text(columns, id, column->key, room);
     if (column->kind == COLUMN_EVENT)
         return table->samples->events.items[row->event].name;
     const struct sample_row *own =
@@ -129,12 +150,12 @@ static const char *cell_text(const struct sample_table *table, const struct samp
     return room;
 }
 
-void sample_columns_fit(struct sample_columns *columns, const struct sample_row *row)
+void sample_columns_fit(struct sample_columns *columns, uint32_t row)
 {
     for (size_t i = 0; !columns->separator && i + 1 < columns->list.count; i++) {
         struct sample_column *column = &columns->list.items[i];
         char room[AMOUNT_ROOM];
-        size_t width = strlen(cell_text(columns->table, column, row, room));
+        size_t width = strlen(cell_text(columns, column, row, room));
         column->width = MAX(column->width, width);
     }
 }
@@ -148,34 +169,48 @@ static void print_field(const struct sample_columns *columns, const char *text, 
     output_text(out, has_odd_separator ? "\"" : "");
 }
 
-void sample_columns_print(const struct sample_columns *columns, const struct sample_row *row, struct output *out)
+static void print_cell(const struct sample_columns *columns, const struct sample_column *column, const char *text,
+                       bool is_number, struct output *out)
+{
+    size_t length = strlen(text);
+    if (columns->separator)
+        print_field(columns, text, is_number, out);
+    else
+        output_bytes(out, text, length);
+    if (column == vector_last(&columns->list))
+        output_bytes(out, "\n", 1);
+    else if (columns->separator)
+        output_text(out, columns->separator);
+    else
+        output_repeat(out, ' ', column->width - length + 2);
+}
+
+void sample_columns_print_headings(const struct sample_columns *columns, struct output *out)
+{
+    vector_each (column, &columns->list)
+        print_cell(columns, column, column->heading, false, out);
+}
+
+void sample_columns_print(const struct sample_columns *columns, uint32_t row, struct output *out)
 {
     vector_each (column, &columns->list) {
         char room[AMOUNT_ROOM];
-        const char *text = row ? cell_text(columns->table, column, row, room) : column->heading;
-        size_t length = strlen(text);
-        if (columns->separator)
-            print_field(columns, text, text == room, out);
-        else
-            output_bytes(out, text, length);
-        if (column == vector_last(&columns->list))
-            output_bytes(out, "\n", 1);
-        else if (columns->separator)
-            output_text(out, columns->separator);
-        else
-            output_repeat(out, ' ', column->width - length + 2);
+        const char *text = cell_text(columns, column, row, room);
+        print_cell(columns, column, text, text == room, out);
     }
 }
 
-void sample_row_print_json(const struct sample_table *table, const struct sample_keys *keys,
-                           const struct sample_row *row, struct output *out)
+void sample_columns_print_json(const struct sample_columns *columns, uint32_t id, struct output *out)
 {
+    const struct sample_table *table = columns->table;
+    const struct sample_keys *keys = columns->keys;
+    const struct sample_row *row = &table->rows.items[id];
     const struct sample_event *event = &table->samples->events.items[row->event];
     SCOPED(memory) char *event_name = text_printable(event->name);
     output_text(out, "{");
     for (const enum sample_key *key = keys->list; key < keys->list + keys->count; key++) {
         char room[AMOUNT_ROOM];
-        SCOPED(memory) char *text = text_printable(key_text(table, row, *key, room));
+        SCOPED(memory) char *text = text_printable(key_text(columns, id, (size_t)(key - keys->list), room));
         output_format(out, "\"%s\":", *key == KEY_SYMBOL ? "function" : key_names[*key].name);
         (sample_key_is_number(*key) && *key != KEY_ADDRESS ? output_text : output_json)(out, text);
         output_text(out, ",");

@@ -1,4 +1,4 @@
-// The columns of a report on samples, and the lines that they make. Only sample_report.c needs this.
+// The columns of a report on samples, and the lines that they make. Only the report needs this.
 #pragma once
 
 #include "model/sample_table.h"
@@ -7,7 +7,7 @@
 struct sample_column {
     enum { COLUMN_KEY, COLUMN_SHARE, COLUMN_WEIGHT, COLUMN_SAMPLES, COLUMN_EVENT } kind;
     const char *heading;
-    enum sample_key key;
+    size_t key; // its place among the keys
     bool has_children;
     uint32_t counted_event; // for the weight of another event than the row's, plus one
     size_t width;           // it carries over from one event's table to the next
@@ -15,7 +15,9 @@ struct sample_column {
 
 struct sample_columns {
     const struct sample_table *table;
-    const char *separator; // NULL unless it is CSV
+    const struct sample_keys *keys;
+    VECTOR(uint64_t) values; // of each row's keys: see sample_columns_values()
+    const char *separator;   // NULL unless it is CSV
     VECTOR(struct sample_column) list;
     struct string_pool pool;
 };
@@ -33,9 +35,15 @@ void sample_columns_init(struct sample_columns *columns, const struct sample_tab
 void sample_columns_fini(struct sample_columns *columns);
 SCOPE_FINISHES(sample_columns)
 
-void sample_columns_fit(struct sample_columns *columns, const struct sample_row *row);
-// With no row, the headings.
-void sample_columns_print(const struct sample_columns *columns, const struct sample_row *row, struct output *out);
+// For each key of the row, a number that sorts unsigned, or where its text is.
+static inline const uint64_t *sample_columns_values(const struct sample_columns *columns, uint32_t row)
+{
+    return columns->values.items + row * columns->keys->count;
+}
+
+// Rows are given by their place in the table.
+void sample_columns_fit(struct sample_columns *columns, uint32_t row);
+void sample_columns_print_headings(const struct sample_columns *columns, struct output *out);
+void sample_columns_print(const struct sample_columns *columns, uint32_t row, struct output *out);
 // As an object, with plain weights.
-void sample_row_print_json(const struct sample_table *table, const struct sample_keys *keys,
-                           const struct sample_row *row, struct output *out);
+void sample_columns_print_json(const struct sample_columns *columns, uint32_t row, struct output *out);

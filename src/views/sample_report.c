@@ -1,7 +1,7 @@
 #include "views/sample_report.h"
 
 #include "base/text.h"
-#include "views/sample_columns.h"
+#include "views/sample_order.h"
 #include "views/sample_trees.h"
 #include "views/style.h"
 
@@ -20,12 +20,11 @@ struct report {
     struct sample_table table;
     struct sample_trees *trees; // NULL without -g
     struct sample_columns columns;
-    VECTOR(uint64_t) values; // of each row's keys: numbers that sort unsigned, or where its texts are
+    bool is_fitted; // to all rows
 };
 
 static void report_fini(struct report *report)
 {
-    vector_fini(&report->values);
     sample_columns_fini(&report->columns);
     sample_trees_destroy(report->trees);
     sample_table_fini(&report->table);
@@ -125,58 +124,25 @@ static struct error *prepare(struct report *report, struct samples *samples, str
     return check_branches(report, samples);
 }
 
-// What a row is sorted by first, kept together so that sorting stays in the cache.
-struct ranked_row {
-    uint64_t first, self;
-    uint32_t event, row;
-    bool is_repeated;
-};
-
 typedef VECTOR(struct ranked_row) ranked_vector;
-
-static int compare_rows(const void *left, const void *right, void *context)
-{
-    const struct ranked_row *a = left, *b = right;
-    if (a->event != b->event || a->first != b->first)
-        return a->event != b->event ? COMPARE(a->event, b->event) : COMPARE(b->first, a->first);
-    if (a->is_repeated != b->is_repeated || a->self != b->self)
-        return a->is_repeated != b->is_repeated ? a->is_repeated - b->is_repeated : COMPARE(b->self, a->self);
-    const struct report *report = context;
-    size_t count = report->keys.count;
-    const uint64_t *x = report->values.items + a->row * count, *y = report->values.items + b->row * count;
-    for (size_t i = 0; i < count; i++)
-        if (x[i] != y[i])
-            return sample_key_is_number(report->keys.list[i]) ? COMPARE(x[i], y[i])
-                                                              : strcmp((const char *)x[i], (const char *)y[i]);
-    return 0;
-}
-
-static void add_values(struct report *report, const struct sample_row *row)
-{
-    for (size_t i = 0; i < report->keys.count; i++) {
-        enum sample_key key = report->keys.list[i];
-        uint64_t value = sample_table_value(&report->table, row, key);
-        vector_push(&report->values, !sample_key_is_number(key) ? (uintptr_t)report->table.texts.strings.items[value]
-                                     : key == KEY_ADDRESS       ? value
-                                                                : value + 1); // a thread of -1 comes first
-    }
-}
 
 static void rank_rows(struct report *report, ranked_vector *out)
 {
     const struct sample_table *table = &report->table;
     for (uint32_t id = 0; id < table->rows.count; id++) {
         const struct sample_row *row = &table->rows.items[id];
-        add_values(report, row);
         uint64_t first = table->options.shows_children ? row->children : row->self;
         if (row->is_hidden || first < report->least_weight || (!table->options.shows_children && !row->count) ||
             100.0 * (double)first < report->least_percent * (double)table->totals.items[row->event].weight)
             continue;
         bool is_repeated = report->trees && sample_trees_is_repeated(report->trees, id);
-        vector_push(out, (struct ranked_row){first, row->self, row->event, id, is_repeated});
+        vector_push(out, (struct ranked_row){.row = id, .event = row->event & INT32_MAX, .is_repeated = is_repeated});
     }
-    if (out->count)
-        qsort_r(out->items, out->count, sizeof(*out->items), compare_rows, report);
+    // Rows lie in memory in the order of their ids, so they are measured in it where that comes to the same.
+    report->is_fitted = table->samples->events.count == 1;
+    for (size_t i = 0; report->is_fitted && i < out->count; i++)
+        sample_columns_fit(&report->columns, out->items[i].row);
+    sample_rows_sort(&report->columns, out->items, out->count);
 }
 
 static void print_line(struct output *out, const char *label, const char *text)
@@ -206,12 +172,19 @@ static void print_totals(const struct sample_event *event, const struct sample_t
 static void print_rows(struct report *report, const struct ranked_row *ranked, size_t first, size_t end,
                        struct output *out)
 {
-    const struct sample_row *rows = report->table.rows.items;
-    for (size_t i = first; i < end; i++)
-        sample_columns_fit(&report->columns, &rows[ranked[i].row]);
-    sample_columns_print(&report->columns, NULL, out);
+    enum { AHEAD = 4UL };
+    for (size_t i = first; !report->is_fitted && i < end; i++)
+        sample_columns_fit(&report->columns, ranked[i].row);
+    sample_columns_print_headings(&report->columns, out);
     for (size_t i = first; i < end && !out->failure; i++) {
-        sample_columns_print(&report->columns, &rows[ranked[i].row], out);
+        if (i + 2 * AHEAD < end) {
+            __builtin_prefetch(&report->table.rows.items[ranked[i + 2 * AHEAD].row].self);
+            __builtin_prefetch(sample_columns_values(&report->columns, ranked[i + 2 * AHEAD].row));
+            // The last key is as a rule the symbol.
+            __builtin_prefetch(
+                (const void *)sample_columns_values(&report->columns, ranked[i + AHEAD].row)[report->keys.count - 1]);
+        }
+        sample_columns_print(&report->columns, ranked[i].row, out);
         if (report->trees)
             sample_trees_print(report->trees, ranked[i].row, out);
     }
@@ -226,7 +199,7 @@ static void print_json(const struct report *report, const ranked_vector *ranked,
             !samples_has_chosen(report->table.samples, item->event))
             continue;
         output_format(out, "%s\n", gap);
-        sample_row_print_json(&report->table, &report->keys, &report->table.rows.items[item->row], out);
+        sample_columns_print_json(&report->columns, item->row, out);
         gap = ",";
     }
     output_text(out, "\n]}\n");

@@ -31,22 +31,6 @@ static void make_draft(struct drafts *drafts, struct chain_reader *chains, const
                           !is_whole};
 }
 
-// The cache is too large to stay near the processor while a file streams through it.
-static inline __attribute__((always_inline)) void prefetch_place(const struct drafts *drafts,
-                                                                 struct chain_reader *chains,
-                                                                 const struct perf_event *event,
-                                                                 const struct perf_record *record)
-{
-    if (event->time_at < 3 * sizeof(uint64_t) || record->size < event->time_at)
-        return;
-    // As a rule, the address and the thread stand before the time. Where they do not, this is only in vain.
-    const uint8_t *fields = record->bytes + event->time_at - 2 * sizeof(uint64_t);
-    uint64_t address = perf_word(fields, 0);
-    uint32_t version =
-        address >> 63 ? drafts->kernel_version : drafts->versions[perf_word(fields, 1) % DRAFT_PROCESSES];
-    __builtin_prefetch(address_cache_entry(&chains->cache, version, address));
-}
-
 // A copy of a stack has its size at its end.
 static inline __attribute__((always_inline)) void prefetch_callers(const struct perf_record *record)
 {
@@ -70,7 +54,7 @@ void drafts_make(struct drafts *drafts, struct chain_reader *chains, const struc
         if (i + 2 * AHEAD < count) {
             __builtin_prefetch(records[i + 2 * AHEAD].bytes);
             __builtin_prefetch(records[i + 2 * AHEAD].bytes + LINE);
-            prefetch_place(drafts, chains, &events->list.items[records[i + AHEAD].event], &records[i + AHEAD]);
+            drafts_prefetch(drafts, chains, &events->list.items[records[i + AHEAD].event], &records[i + AHEAD]);
         }
         if (drafts->has_callers && i + 1 < count && records[i + 1].size > LONG_RECORD)
             prefetch_callers(&records[i + 1]);

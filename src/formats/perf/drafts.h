@@ -42,3 +42,20 @@ static inline bool drafts_hold(const struct drafts *drafts, const struct draft *
 {
     return draft->version == user->version && drafts->supposed_kernel_version == kernel->version;
 }
+
+// The cache is too large to stay near the processor while a file streams through it. This fetches what
+// a sample will need of it, by the maps that the worker saw last.
+static inline __attribute__((always_inline)) void drafts_prefetch(const struct drafts *drafts,
+                                                                  struct chain_reader *chains,
+                                                                  const struct perf_event *event,
+                                                                  const struct perf_record *record)
+{
+    if (event->time_at < 3 * sizeof(uint64_t) || record->size < event->time_at)
+        return;
+    // As a rule, the address and the thread stand before the time. Where they do not, this is only in vain.
+    const uint8_t *fields = record->bytes + event->time_at - 2 * sizeof(uint64_t);
+    uint64_t address = perf_word(fields, 0);
+    uint32_t version =
+        address >> 63 ? drafts->kernel_version : drafts->versions[perf_word(fields, 1) % DRAFT_PROCESSES];
+    __builtin_prefetch(address_cache_entry(&chains->cache, version, address));
+}

@@ -165,7 +165,7 @@ size_t perf_order_next(struct perf_order *order, struct perf_record *out, size_t
 
 size_t perf_order_span(const struct perf_order *order, const uint8_t *end)
 {
-    enum { RUNS_TO_SEE = 4096 }; // more mean a file with no rounds, whose first runs tell enough
+    enum { RUNS_TO_SEE = 1024 }; // more mean a file with no rounds, whose first runs tell enough
     const uint8_t *start = order->open.end && !order->open.block ? order->open.at : end;
     for (size_t i = 0; i < MIN(order->heap.count, RUNS_TO_SEE); i++)
         start = order->heap.items[i].block ? start : MIN(start, order->heap.items[i].at);

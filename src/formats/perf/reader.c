@@ -3,6 +3,7 @@
 #include "base/relay.h"
 #include "base/workers.h"
 #include "formats/perf/order.h"
+#include "formats/perf/pages.h"
 
 #include <zstd.h>
 
@@ -11,7 +12,7 @@ enum {
     LONG_RECORD_LIMIT = 256 << 20,
     QUEUE_LIMIT = 256 << 20, // of unpacked records that wait for their turn in a file with no rounds
     FORGET_STEP = 4 << 20,
-    HOLD_LIMIT = 48 << 20,
+    HOLD_LIMIT = 64 << 20,
     SCAN_STEP = WORK_SIZE(256 << 10),
     BATCH_RECORDS = WORK_SIZE(4096),
     BATCH_SIZE = 4 << 20,
@@ -28,6 +29,7 @@ struct perf_reader {
     bool is_ordered, has_ended;
     size_t touched; // bytes of the file since its pages were last given back
     size_t largest_batch;
+    struct page_window window;
     ZSTD_DStream *decoder;
     ZSTD_inBuffer packed;
     bool may_unpack_more;
@@ -42,8 +44,9 @@ struct batch {
     void *part;
     struct perf_record records[BATCH_RECORDS];
     size_t count, size;
-    byte_vector copies;  // of those that do not lie in the file
-    size_t end;          // how far the file had been read
+    byte_vector copies; // of those that do not lie in the file
+    size_t end;         // how far the file had been read
+    struct page_work pages;
     struct error *error; // that comes after the records
 };
 
@@ -79,21 +82,16 @@ static struct error *damage(const struct perf_reader *reader, const struct perf_
     return damage_before(reader, record, place_of(reader, reader->in.at));
 }
 
-// Gives back the file's pages. Each call interrupts the other workers, and a page that is needed again costs a fault.
-static void forget_pages(struct perf_reader *reader)
-{
-    size_t scanned = place_of(reader, reader->in.at);
-    size_t behind = perf_order_span(&reader->order, reader->in.at) + reader->visitor->count * reader->largest_batch;
-    // Where records wait for long, as in a file with no rounds, they are better read twice than held.
-    file_map_forget(&reader->file->map, scanned, behind < HOLD_LIMIT ? behind : FORGET_STEP);
-    reader->touched = 0;
-}
-
+// Where records wait for long, as in a file with no rounds, they are better read twice than held.
 static inline void touch(struct perf_reader *reader, size_t size)
 {
     reader->touched += size;
-    if (UNLIKELY(reader->touched > FORGET_STEP))
-        forget_pages(reader);
+    if (LIKELY(reader->touched < FORGET_STEP))
+        return;
+    size_t scanned = place_of(reader, reader->in.at);
+    reader->touched = 0;
+    if (scanned - reader->window.forgotten > HOLD_LIMIT)
+        file_map_forget(&reader->file->map, scanned, FORGET_STEP);
 }
 
 // All the packed records of a file are one zstd stream, and a record may straddle two of them.
@@ -285,14 +283,18 @@ static bool take_batch(void *part, struct relay *relay)
     batch->error = fill(batch, &has_more);
     batch->end = place_of(reader, reader->in.at);
     place_copies(batch);
-    reader->largest_batch = MAX(reader->largest_batch, batch->size - batch->copies.count);
     touch(reader, batch->size - batch->copies.count);
+    reader->largest_batch = MAX(reader->largest_batch, batch->size - batch->copies.count);
+    size_t behind = perf_order_span(&reader->order, reader->in.at) + reader->visitor->count * reader->largest_batch;
+    batch->pages =
+        page_window_plan(&reader->window, batch->end - MIN(batch->end, behind), batch->end, reader->largest_batch);
     return has_more;
 }
 
 static void prepare_batch(void *part)
 {
     const struct batch *batch = part;
+    page_work_do(&batch->reader->file->map, batch->pages);
     if (batch->reader->visitor->prepare)
         batch->reader->visitor->prepare(batch->part, batch->records, batch->count);
 }
@@ -308,15 +310,18 @@ static bool deliver_batch(void *part)
 
 size_t perf_file_workers(const struct perf_file *file, size_t jobs)
 {
-    enum { LEAST_SHARE = WORK_SIZE(1 << 20), PACKING = 16 }; // the latter is about as much as samples shrink
+    // A short recording is mostly addresses that are met for the first time, which one worker settles sooner than two.
+    enum { LEAST_SHARE = WORK_SIZE(1 << 20), USUAL_SHARE = WORK_SIZE(32 << 20) };
+    enum { PACKING = 16 }; // about as much as samples shrink
     size_t size = cursor_left(&file->data) * (file->features[FEATURE_COMPRESSION].at ? PACKING : 1);
-    return MIN(workers_count(jobs), size / LEAST_SHARE + 1);
+    return MIN(workers_count(jobs), size / (jobs ? LEAST_SHARE : USUAL_SHARE) + 1);
 }
 
 struct error *perf_file_read(struct perf_file *file, const struct perf_visitor *visitor)
 {
     SCOPED(perf_reader)
     struct perf_reader reader = {file, visitor, .in = file->data, .order.events = &file->events, .is_ordered = true};
+    reader.window = (struct page_window){&file->map, visitor->count > 1};
     // Samples cannot be put in order among maps that have no time.
     vector_each (event, &file->events.list)
         reader.is_ordered &= event->time_from_end != 0;
@@ -331,6 +336,7 @@ struct error *perf_file_read(struct perf_file *file, const struct perf_visitor *
         vector_fini(&batches[i].copies);
         error_destroy(batches[i].error);
     }
+    file_map_forget(&file->map, 0, 0);
     file->described_until = reader.error ? file->described_until : file->data.end;
     return reader.error;
 }

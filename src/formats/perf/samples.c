@@ -253,12 +253,14 @@ static void draft_batch(void *part, const struct perf_record *records, size_t co
 
 static size_t apply_batch(void *part, const struct perf_record *records, size_t count)
 {
+    enum { AHEAD = 8 };
     struct worker *worker = part;
     struct perf_samples *self = worker->pass->self;
     if (self->events.count != self->file->events.list.count)
         add_new_events(self);
     for (size_t i = 0, done = 0; i < count; i += MAX(done, 1)) {
-        const struct perf_record *record = &records[i];
+        const struct perf_record *record = &records[i], *later = &records[MIN(i + AHEAD, count - 1)];
+        drafts_prefetch(&worker->drafts, &worker->chains, &self->file->events.list.items[later->event], later);
         done = worker->drafts.list.count ? add_drafts(worker, record, &worker->drafts.list.items[i], count - i) : 0;
         if (!done &&
             !(record->type == PERF_RECORD_SAMPLE ? add_sample(worker, record) : add_other(worker->pass, record)))
@@ -283,7 +285,7 @@ static struct error *read_records(struct pass *pass)
 {
     struct perf_samples *self = pass->self;
     size_t count = perf_file_workers(self->file, self->jobs);
-    bool drafts = !self->is_off_cpu && pass->stream->detail != SAMPLE_BRANCHES;
+    bool drafts = count > 1 && !self->is_off_cpu && pass->stream->detail != SAMPLE_BRANCHES;
     SCOPED(memory) struct worker *workers = NEW_ARRAY(struct worker, count);
     for (size_t i = 0; i < count; i++)
         worker_init(&workers[i], pass);
