@@ -59,6 +59,18 @@ struct call_batch {
     uint32_t task;
 };
 
+// So many events, and what is made of them, stay in the processor's first cache.
+enum { CALL_BATCH_SIZE = 1024 };
+
+// Splits off the first events.
+static inline struct call_batch call_batch_take(struct call_batch *batch, size_t most)
+{
+    struct call_batch first = {batch->events, MIN(batch->count, most), batch->notes, batch->task};
+    batch->events += first.count;
+    batch->count -= first.count;
+    return first;
+}
+
 typedef void call_consumer(void *context, struct call_batch batch);
 
 struct call_source {
@@ -72,6 +84,12 @@ struct call_source {
     bool may_skip_values;               // its user sets this if it has no use for NOTE_VALUES
 };
 
+// A slice as it was decoded.
+struct call_piece {
+    struct call_batch batch;
+    size_t closed, opened; // how many calls it ends that began before it, and how many of its own it leaves open
+};
+
 // Reads a source in slices, several at once, in place of read(). A slice is decoded by a part, which does not know
 // what came before it, and is then joined to that. Parts serve any source of the recording, again and again.
 struct call_slicing {
@@ -79,7 +97,7 @@ struct call_slicing {
     // In turn. Gives the part the next slice, and returns whether there is more.
     bool (*cut)(struct call_source *source, struct call_source *part);
     // At any time. The batch is the part's until its next cut. An error waits for the join.
-    struct call_batch (*decode)(struct call_source *part);
+    struct call_piece (*decode)(struct call_source *part);
     // In turn, but perhaps during a cut. If the batch does not stand as it was decoded, this replaces it and sets
     // `*is_replaced`; with an error, the events that came before it. After the last slice no call is open.
     struct error *(*join)(struct call_source *source, struct call_source *part, struct call_batch *batch,

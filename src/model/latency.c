@@ -10,10 +10,13 @@ struct recursion {
 struct walk {
     // Entries. That of a resumed call is moved back by its earlier time. The first is spare.
     VECTOR(struct call_event) stack;
-    VECTOR(struct whole_call) calls;
+    VECTOR(struct series_value) calls;
     struct recursion *recursions; // by function; NULL unless only those are wanted
     whole_call_consumer *consume;
     void *context;
+    // In place of a consumer.
+    struct quantiles *whole, *share;
+    size_t share_count;
 };
 
 static void step_slowly(struct walk *walk, const struct call_event *event, const uint8_t *notes)
@@ -36,7 +39,7 @@ static void step_slowly(struct walk *walk, const struct call_event *event, const
         recursion->has_recursed &= --recursion->depth > 0;
     }
     if (counts)
-        vector_push(&walk->calls, (struct whole_call){event->time - entry->time, call_function(entry->code)});
+        vector_push(&walk->calls, (struct series_value){event->time - entry->time, call_function(entry->code)});
 }
 
 // Does the work of both an entry and an exit, and keeps that which applies: a branch would be mispredicted.
@@ -46,12 +49,12 @@ static const struct call_event *step_quickly(struct walk *walk, const struct cal
 {
     enum { UNUSUAL = (1 << CALL_KIND_BITS) - 1 - CALL_ENTER };
     struct call_event *top = vector_reserve(&walk->stack, (size_t)(end - event) + 1) - 1;
-    struct whole_call *out = vector_reserve(&walk->calls, (size_t)(end - event) + 1);
+    struct series_value *out = vector_reserve(&walk->calls, (size_t)(end - event) + 1);
     for (; event < end; event++) {
         uint32_t is_entry = call_is_entry(event->code);
         if (UNLIKELY((event->code | (top->code & (is_entry - 1))) & UNUSUAL))
             break;
-        *out = (struct whole_call){event->time - top->time, call_function(top->code)};
+        *out = (struct series_value){event->time - top->time, call_function(top->code)};
         out += 1 - is_entry;
         top[1] = *event;
         top += (ptrdiff_t)is_entry * 2 - 1;
@@ -63,7 +66,6 @@ static const struct call_event *step_quickly(struct walk *walk, const struct cal
 
 static void find_calls(struct walk *walk, struct call_batch batch)
 {
-    walk->calls.count = 0;
     for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
         if (!walk->recursions && (event = step_quickly(walk, event, end)) == end)
             break;
@@ -75,6 +77,7 @@ static void *begin_walk(void *pattern)
 {
     struct walk *walk = NEW(struct walk);
     *walk = *(const struct walk *)pattern;
+    walk->share = walk->whole ? quantiles_create_share(walk->whole, walk->share_count) : NULL;
     vector_extend(&walk->stack, 1);
     return walk;
 }
@@ -84,22 +87,34 @@ static void fold(void *context, const struct call_slice *slice)
     struct walk *walk = context;
     walk->stack.count = slice->kept + 1;
     find_calls(walk, slice->opened);
-    find_calls(walk, slice->batch);
+    for (struct call_batch rest = slice->batch; rest.count;) {
+        find_calls(walk, call_batch_take(&rest, CALL_BATCH_SIZE));
+        if (walk->share) {
+            quantiles_add_all(walk->share, walk->calls.items, walk->calls.count);
+            walk->calls.count = 0;
+        }
+    }
 }
 
 static void give_calls(void *context)
 {
     struct walk *walk = context;
-    walk->consume(walk->context, walk->calls.items, walk->calls.count);
+    if (walk->consume)
+        walk->consume(walk->context, walk->calls.items, walk->calls.count);
+    walk->calls.count = 0;
 }
 
 static void end_walk(void *context)
 {
     struct walk *walk = context;
+    if (walk->share)
+        quantiles_merge(walk->whole, walk->share);
     vector_fini(&walk->stack);
     vector_fini(&walk->calls);
     free(walk);
 }
+
+static const struct folding folding = {begin_walk, fold, give_calls, end_walk};
 
 static void consume_events(void *walk, struct call_batch batch)
 {
@@ -109,7 +124,6 @@ static void consume_events(void *walk, struct call_batch batch)
 
 struct error *latency_each_call(struct query *query, bool only_recursive, whole_call_consumer *consume, void *context)
 {
-    static const struct folding folding = {begin_walk, fold, give_calls, end_walk};
     TRY(recording_need_calls(query->recording, only_recursive ? "--recursive-calls-only" : "this view"));
     struct walk pattern = {.consume = consume, .context = context};
     if (!only_recursive)
@@ -158,37 +172,39 @@ static void add_path(void *context, function_id function, const struct summed *s
 {
     const struct latencies *latencies = context;
     const struct spread *spread = &summed->totals[SERIES_ENDED];
-    struct latency_row *row = &latencies->rows[function];
-    *row = (struct latency_row){row->sum + spread->sum, row->count + spread->count, MIN(row->least, spread->least),
-                                MAX(row->most, spread->most)};
+    series_sums_merge(&latencies->rows[function],
+                      (struct series_sums){spread->sum, spread->count, spread->least, spread->most});
     for (struct summed_run run = {0}; summed_next(summed, &buckets, &run) && run.at.series == SERIES_ENDED;)
         quantiles_add_many(latencies->quantiles, function, run.duration, run.at.count);
 }
 
-static void add_calls(void *context, const struct whole_call *calls, size_t count)
+static void add_calls(void *quantiles, const struct series_value *calls, size_t count)
 {
-    const struct latencies *latencies = context;
-    for (const struct whole_call *call = calls; call < calls + count; call++) {
-        struct latency_row *row = &latencies->rows[call->function];
-        row->count++;
-        row->sum += call->duration;
-        row->least = MIN(row->least, call->duration);
-        row->most = MAX(row->most, call->duration);
-        quantiles_add(latencies->quantiles, call->function, call->duration);
-    }
+    quantiles_add_all(quantiles, calls, count);
+}
+
+static struct error *measure_paths(struct latencies *latencies, struct query *query)
+{
+    do {
+        memset(latencies->rows, 0, query->recording->catalog.functions.count * sizeof(*latencies->rows));
+        TRY(latency_each_path(query, add_path, latencies));
+    } while (quantiles_need_pass(latencies->quantiles));
+    return NULL;
 }
 
 struct error *latencies_init(struct latencies *latencies, struct query *query, bool only_recursive)
 {
     size_t function_count = query->recording->catalog.functions.count;
-    *latencies = (struct latencies){NEW_ARRAY(struct latency_row, function_count), quantiles_create(0)};
-    do {
-        for (size_t i = 0; i < function_count; i++)
-            latencies->rows[i] = (struct latency_row){.least = UINT64_MAX};
-        TRY(query->recording->is_summary && !only_recursive
-                ? latency_each_path(query, add_path, latencies)
-                : latency_each_call(query, only_recursive, add_calls, latencies));
-    } while (quantiles_need_pass(latencies->quantiles));
+    struct quantiles *quantiles = quantiles_create(0);
+    *latencies = (struct latencies){NEW_ARRAY(struct series_sums, function_count), quantiles};
+    if (query->recording->is_summary && !only_recursive)
+        return measure_paths(latencies, query);
+    struct walk pattern = {.whole = quantiles, .share_count = query_worker_count(query)};
+    TRY(only_recursive ? latency_each_call(query, true, add_calls, quantiles) : query_fold(query, &folding, &pattern));
+    while (quantiles_need_pass(quantiles))
+        TRY(latency_each_call(query, only_recursive, add_calls, quantiles));
+    for (function_id id = 0; id < function_count; id++)
+        latencies->rows[id] = quantiles_sums(quantiles, id);
     return NULL;
 }
 

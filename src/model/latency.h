@@ -6,12 +6,8 @@
 #include "model/slices.h"
 #include "model/summed.h"
 
-struct whole_call {
-    uint64_t duration;
-    function_id function;
-};
-
-typedef void whole_call_consumer(void *context, const struct whole_call *calls, size_t count);
+// The series of each is its function.
+typedef void whole_call_consumer(void *context, const struct series_value *calls, size_t count);
 
 // With `only_recursive`, just the calls that end between a function's second entry on a stack and its last exit there.
 MUST_CHECK struct error *latency_each_call(struct query *query, bool only_recursive, whole_call_consumer *consume,
@@ -21,13 +17,8 @@ MUST_CHECK struct error *latency_each_call(struct query *query, bool only_recurs
 typedef void summed_consumer(void *context, function_id function, const struct summed *summed, struct cursor buckets);
 MUST_CHECK struct error *latency_each_path(struct query *query, summed_consumer *consume, void *context);
 
-struct latency_row {
-    __uint128_t sum;
-    uint64_t count, least, most;
-};
-
 struct latencies {
-    struct latency_row *rows;    // by function
+    struct series_sums *rows;    // by function
     struct quantiles *quantiles; // the same
 };
 

@@ -54,6 +54,14 @@ struct call_event *pairing_leave_on_trust(struct pairing *part, function_id func
     return vector_push(&part->out.events, (struct call_event){part->time, CALL_EXIT, 0});
 }
 
+struct call_piece pairing_piece(const struct pairing *part, uint32_t task)
+{
+    struct call_piece piece = {call_buffer_batch(&part->out, task), part->trusted.count};
+    vector_each (function, &part->stack)
+        piece.opened += *function != PAIRING_UNSEEN;
+    return piece;
+}
+
 bool pairing_join(struct pairing *pairing, const struct pairing *part)
 {
     size_t depth = pairing_depth(pairing);

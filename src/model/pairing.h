@@ -54,6 +54,7 @@ size_t pairing_find(const struct pairing *pairing, function_id function);
 void pairing_begin_slice(struct pairing *part, uint64_t time);
 // Ends all of the slice's own calls, and then one that began before it.
 struct call_event *pairing_leave_on_trust(struct pairing *part, function_id function);
+struct call_piece pairing_piece(const struct pairing *part, uint32_t task);
 // Carries the pairing on past the slice. False, and nothing done, if its trust was misplaced.
 bool pairing_join(struct pairing *pairing, const struct pairing *part);
 // Exchanges the buffers in which they make their events.

@@ -18,7 +18,8 @@ struct search {
 // In the first pass, the first search counts for all.
 struct series {
     uint32_t *table; // by value
-    uint64_t table_size, count;
+    uint64_t table_size;
+    struct series_sums sums; // without those in the table
     value_vector list;
     struct search searches[QUANTILE_COUNT];
 };
@@ -83,13 +84,18 @@ static void count_value(struct quantiles *quantiles, struct search *search, uint
         coarsen(quantiles);
 }
 
+static void add_to_sums(struct series *series, uint64_t value, uint64_t times)
+{
+    series_sums_merge(&series->sums, (struct series_sums){(__uint128_t)value * times, times, value, value});
+}
+
 // A table grows only as the values that miss it pay for that.
 static void widen_table(struct quantiles *quantiles, struct series *series, uint64_t value)
 {
     if (value >= TABLE_LIMIT)
         return;
     size_t size = 2UL << (63 - __builtin_clzl(value | 1)), more = size - series->table_size;
-    if (size / 16 > series->count || quantiles->tabled + more > TABLED_PER_BUDGET * quantiles->budget)
+    if (size / 16 > series->sums.count || quantiles->tabled + more > TABLED_PER_BUDGET * quantiles->budget)
         return;
     series->table = memory_require(reallocarray(series->table, size, sizeof(*series->table)));
     memset(series->table + series->table_size, 0, more * sizeof(*series->table));
@@ -102,7 +108,7 @@ static void empty_table(struct quantiles *quantiles, struct series *series)
     for (size_t value = 0; value < series->table_size; value++)
         if (series->table[value]) {
             count_value(quantiles, series->searches, value, series->table[value]);
-            series->count += series->table[value];
+            add_to_sums(series, value, series->table[value]);
         }
     free(MOVE(series->table));
     series->table_size = 0;
@@ -131,7 +137,7 @@ static __attribute__((noinline)) void add_slowly(struct quantiles *quantiles, ui
     vector_extend(&quantiles->series, series + 1UL);
     struct series *own = &quantiles->series.items[series];
     if (quantiles->is_first_pass) {
-        own->count++;
+        add_to_sums(own, value, 1);
         // A count that is near the limit of its table would leave no room for the listed ones.
         if (!quantiles->has_spilled &&
             (value < own->table_size || ++quantiles->listed > LISTED_PER_BUDGET * quantiles->budget))
@@ -154,7 +160,7 @@ void quantiles_add_many(struct quantiles *quantiles, uint32_t series, uint64_t v
     if (!quantiles->has_spilled)
         spill(quantiles);
     if (quantiles->is_first_pass) {
-        own->count += times;
+        add_to_sums(own, value, times);
         count_value(quantiles, own->searches, value, times);
     } else {
         count_again(quantiles, own, value, times);
@@ -169,6 +175,68 @@ void quantiles_add(struct quantiles *quantiles, uint32_t series, uint64_t value)
     else
         add_slowly(quantiles, series, value);
 }
+
+void quantiles_add_all(struct quantiles *quantiles, const struct series_value *values, size_t count)
+{
+    for (const struct series_value *next = values; next < values + count; next++)
+        quantiles_add(quantiles, next->series, next->value);
+}
+
+// ---- Shares ----
+
+struct quantiles *quantiles_create_share(const struct quantiles *whole, size_t count)
+{
+    return quantiles_create(whole->budget / count + 1);
+}
+
+// Leaves `more` with just the counts that do not fit.
+static void merge_table(struct series *series, struct series *more)
+{
+    if (more->table_size > series->table_size) {
+        struct series smaller = *series;
+        series->table = more->table;
+        series->table_size = more->table_size;
+        more->table = smaller.table;
+        more->table_size = smaller.table_size;
+    }
+    for (size_t value = 0; value < more->table_size; value++) {
+        uint32_t moved = MIN(more->table[value], INT32_MAX - series->table[value]);
+        series->table[value] += moved;
+        more->table[value] -= moved;
+    }
+}
+
+static void merge_series(struct quantiles *whole, uint32_t index, struct series *more)
+{
+    struct series *series = &whole->series.items[index];
+    series_sums_merge(&series->sums, more->sums);
+    map_each (entry, &more->searches->counts)
+        count_value(whole, series->searches, entry->key, entry->value);
+    if (whole->has_spilled)
+        vector_each (value, &more->list)
+            count_value(whole, series->searches, *value, 1);
+    else
+        vector_append(&series->list, more->list.items, more->list.count);
+    vector_fini(&more->list);
+    merge_table(series, more);
+    for (size_t value = 0; value < more->table_size; value++)
+        if (UNLIKELY(more->table[value]))
+            quantiles_add_many(whole, index, value, more->table[value]);
+}
+
+void quantiles_merge(struct quantiles *whole, struct quantiles *share)
+{
+    if (share->has_spilled && !whole->has_spilled)
+        spill(whole);
+    while (whole->precision > share->precision)
+        coarsen(whole);
+    vector_extend(&whole->series, share->series.count);
+    for (uint32_t index = 0; index < share->series.count; index++)
+        merge_series(whole, index, &share->series.items[index]);
+    quantiles_destroy(share);
+}
+
+// ---- Finding the values ----
 
 static int compare_keys(const void *left, const void *right)
 {
@@ -228,21 +296,22 @@ static void set_ranks(struct series *series)
 {
     static const unsigned percents[QUANTILE_COUNT] = {50, 90, 99};
     for (size_t i = 0; i < QUANTILE_COUNT; i++)
-        series->searches[i].rank = series->count * percents[i] / 100;
+        series->searches[i].rank = series->sums.count * percents[i] / 100;
 }
 
 // For a series whose table and list hold all its values.
 static void settle(struct series *series, value_vector *scratch)
 {
+    for (size_t value = 0; value < series->table_size; value++)
+        if (series->table[value])
+            add_to_sums(series, value, series->table[value]);
     size_t kept = 0;
     vector_each (value, &series->list)
         if (*value < series->table_size)
             series->table[*value]++;
         else
             series->list.items[kept++] = *value;
-    series->count = series->list.count = kept;
-    for (size_t value = 0; value < series->table_size; value++)
-        series->count += series->table[value];
+    series->list.count = kept;
     set_ranks(series);
     for (struct search *search = series->searches; search < series->searches + QUANTILE_COUNT; search++) {
         for (; search->low < series->table_size && search->rank >= series->table[search->low]; search->low++)
@@ -282,4 +351,9 @@ bool quantiles_need_pass(struct quantiles *quantiles)
 uint64_t quantiles_get(const struct quantiles *quantiles, uint32_t series, enum quantile quantile)
 {
     return series < quantiles->series.count ? quantiles->series.items[series].searches[quantile].low : 0;
+}
+
+struct series_sums quantiles_sums(const struct quantiles *quantiles, uint32_t series)
+{
+    return series < quantiles->series.count ? quantiles->series.items[series].sums : (struct series_sums){0};
 }

@@ -6,8 +6,6 @@
 
 // For a source that is not sliced: how much of it makes a slice.
 enum { SLICE_EVENTS = WORK_SIZE(32 << 10), SLICE_NOTES = 1 << 20 };
-// A consumer's own buffers follow the size of its batches, and are best kept in the cache.
-enum { BATCH_SIZE = 2048 };
 
 // What a slice does to the stack.
 struct residue {
@@ -109,17 +107,18 @@ static bool cut(void *context)
     return true;
 }
 
-static void find_residue(struct worker *worker)
+// It stops once it has `most` of the open calls, and its count of the closed ones is then no use.
+static void find_residue(struct worker *worker, size_t most)
 {
     const struct call_event *events = worker->slice.batch.events;
     worker->residue.entries.count = 0;
     // Going backward: how many exits have not met their entries yet.
     int64_t waiting = 0;
-#pragma GCC unroll 4
-    for (size_t i = worker->slice.batch.count; i--;)
+    for (size_t i = worker->slice.batch.count; most && i--;)
         if (UNLIKELY((waiting += 1 - 2 * (int64_t)call_is_entry(events[i].code)) < 0)) {
             vector_push(&worker->residue.entries, i);
             waiting = 0;
+            most--;
         }
     worker->residue.closed = (size_t)waiting;
     worker->has_residue = true;
@@ -128,10 +127,14 @@ static void find_residue(struct worker *worker)
 static bool decode(void *context)
 {
     struct worker *worker = context;
+    struct call_piece piece = {worker->slice.batch, .opened = SIZE_MAX};
     if (worker->source)
-        worker->slice.batch = worker->source->slicing->decode(worker->part);
+        piece = worker->source->slicing->decode(worker->part);
+    worker->slice.batch = piece.batch;
     if (worker->pass->folding && !worker->pass->is_filtered && !worker->is_last)
-        find_residue(worker);
+        find_residue(worker, piece.opened);
+    if (worker->source)
+        worker->residue.closed = piece.closed;
     return true;
 }
 
@@ -182,7 +185,7 @@ static void follow_stack(struct pass *pass, struct worker *worker)
         return;
     }
     if (!worker->has_residue)
-        find_residue(worker);
+        find_residue(worker, SIZE_MAX);
     close_calls(pass, worker->residue.closed);
     for (size_t i = worker->residue.entries.count; i--;)
         call_buffer_add(&pass->stack, batch.events[worker->residue.entries.items[i]], batch.notes);
@@ -239,11 +242,10 @@ static bool gather(void *context)
     struct call_batch rest = worker->slice.batch;
     if (pass->folding && rest.count)
         pass->folding->gather(worker->folder);
-    for (size_t count; !pass->folding && (count = MIN(rest.count, BATCH_SIZE)); rest.count -= count) {
-        pass->consume(pass->context, (struct call_batch){rest.events, count, rest.notes, rest.task});
+    while (!pass->folding && rest.count) {
+        pass->consume(pass->context, call_batch_take(&rest, CALL_BATCH_SIZE));
         if (*pass->failure)
             return false;
-        rest.events += count;
     }
     pass->error = MOVE(worker->error);
     return !pass->error;

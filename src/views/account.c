@@ -83,7 +83,7 @@ static void list_functions(const struct account *account, const struct latencies
 {
     struct catalog *catalog = &account->query->recording->catalog;
     for (function_id id = 0; id < catalog->functions.count; id++) {
-        const struct latency_row *row = &latencies->rows[id];
+        const struct series_sums *row = &latencies->rows[id];
         if (!row->count || (account->is_chosen && !account->is_chosen[id]))
             continue;
         struct line line = {{[FUNCID] = catalog_number(catalog, id),

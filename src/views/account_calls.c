@@ -28,10 +28,10 @@ static inline void count_many(const struct histograms *histograms, function_id f
     (*counts)[bucket_of(duration)] += times;
 }
 
-static void count_calls(void *histograms, const struct whole_call *calls, size_t count)
+static void count_calls(void *histograms, const struct series_value *calls, size_t count)
 {
-    for (const struct whole_call *call = calls; call < calls + count; call++)
-        count_many(histograms, call->function, call->duration, 1);
+    for (const struct series_value *call = calls; call < calls + count; call++)
+        count_many(histograms, call->series, call->value, 1);
 }
 
 static void count_path(void *histograms, function_id function, const struct summed *summed, struct cursor buckets)

@@ -1,8 +1,6 @@
 // Decodes one task's chunks of events.
 #include "formats/calltrie/reader.h"
 
-enum { BATCH_SIZE = 1024 };
-
 static const char backward_fault[] = "its times run backward";
 
 struct unpacked {
@@ -34,12 +32,13 @@ static uint32_t highest_number(const struct unpacked *unpacked, size_t count)
     const uint16_t *lows = (const uint16_t *)unpacked->columns[COLUMN_LOW].items;
     const byte_vector *high = &unpacked->columns[COLUMN_HIGH];
     uint32_t highest = 0;
-    uint16_t highest_low = 0;
+    // Every processor has a vector instruction for the greater of two signed numbers.
+    int16_t highest_low = INT16_MIN;
     for (size_t i = 0; i < count; i++)
-        highest_low = MAX(highest_low, lows[i]);
+        highest_low = MAX(highest_low, (int16_t)(lows[i] + INT16_MIN));
     for (size_t i = 0; i < high->count; i++)
         highest = MAX(highest, lows[i] | (uint32_t)high->items[i] << 16);
-    return MAX(highest, highest_low);
+    return MAX(highest, (uint32_t)(highest_low - INT16_MIN));
 }
 
 static struct error *unpack(const struct event_source *self, const struct chunk *chunk, struct unpacked *out)
@@ -92,34 +91,54 @@ static struct error *start_chunk(struct event_source *self)
     return NULL;
 }
 
+// How much it is over LONG_DELTA.
 static uint64_t read_long_delta(struct event_source *self, uint64_t time)
 {
     uint64_t more = cursor_varint(&self->long_deltas);
     if ((more | time) >> 63)
         cursor_fail(&self->long_deltas);
-    return LONG_DELTA + more;
+    return more;
 }
 
-// Inlined twice, since most chunks have no high bytes.
+// Gives the next events their codes, and the times of their short deltas. Inlined twice, since most chunks have no high
+// bytes.
 static inline __attribute__((always_inline)) void expand(struct event_source *self, struct call_event *events,
-                                                         size_t count, bool has_high)
+                                                         size_t first, size_t count, bool has_high)
 {
-    const uint16_t *lows = (const uint16_t *)self->unpacked.columns[COLUMN_LOW].items + self->done;
-    const uint8_t *highs = has_high ? self->unpacked.columns[COLUMN_HIGH].items + self->done : NULL;
-    const uint8_t *deltas = self->unpacked.columns[COLUMN_DELTAS].items + self->done;
+    const uint16_t *lows = (const uint16_t *)self->unpacked.columns[COLUMN_LOW].items + first;
+    const uint8_t *highs = has_high ? self->unpacked.columns[COLUMN_HIGH].items + first : NULL;
+    const uint8_t *deltas = self->unpacked.columns[COLUMN_DELTAS].items + first;
     uint64_t time = self->time;
-    int64_t depth = self->depth, least_depth = self->least_depth;
+    int64_t height = self->depth - self->least_depth;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        uint32_t number = lows[i] | (has_high ? (uint32_t)highs[i] << 16 : 0);
-        uint32_t is_entry = number != 0;
-        time += UNLIKELY(deltas[i] == LONG_DELTA) ? read_long_delta(self, time) : deltas[i];
-        depth += (int64_t)is_entry * 2 - 1;
-        least_depth = MIN(least_depth, depth);
-        events[i] = (struct call_event){time, call_code(is_entry, number - is_entry), 0};
+        int64_t number = lows[i] | (has_high ? (int64_t)highs[i] << 16 : 0);
+        int64_t exit_mask = --number >> 63;
+        uint64_t code_and_note = (uint64_t)((number * (1 << CALL_KIND_BITS) + CALL_ENTER) & ~exit_mask);
+        if (UNLIKELY((height += exit_mask | 1) < 0)) {
+            self->least_depth--;
+            height = 0;
+        }
+        events[i].time = time += deltas[i];
+        memcpy((char *)&events[i] + offsetof(struct call_event, code), &code_and_note, sizeof(code_and_note));
     }
     self->time = time;
-    self->depth = depth;
-    self->least_depth = least_depth;
+    self->depth = self->least_depth + height;
+}
+
+static void expand_all(struct event_source *self, struct call_event *events, size_t count)
+{
+    const uint8_t *deltas = self->unpacked.columns[COLUMN_DELTAS].items + self->done;
+    for (size_t done = 0, run; done < count; done += run) {
+        if (deltas[done] == LONG_DELTA)
+            self->time += read_long_delta(self, self->time);
+        const uint8_t *next = memchr(deltas + done + 1, LONG_DELTA, count - done - 1);
+        run = (next ? (size_t)(next - deltas) : count) - done;
+        if (self->unpacked.columns[COLUMN_HIGH].count)
+            expand(self, events + done, self->done + done, run, true);
+        else
+            expand(self, events + done, self->done + done, run, false);
+    }
 }
 
 static void apply_extras(struct event_source *self, struct call_event *events, size_t count)
@@ -149,10 +168,7 @@ static size_t events_left(const struct event_source *self)
 static struct error *decode_events(struct event_source *self, size_t count)
 {
     struct call_event *events = vector_reserve(&self->out.events, count);
-    if (self->unpacked.columns[COLUMN_HIGH].count)
-        expand(self, events, count, true);
-    else
-        expand(self, events, count, false);
+    expand_all(self, events, count);
     apply_extras(self, events, count);
     self->done += count;
     self->out.events.count += count;
@@ -170,7 +186,7 @@ static const char *depth_fault(int64_t least, int64_t last)
 
 static struct error *decode_batch(struct event_source *self)
 {
-    TRY(decode_events(self, MIN(BATCH_SIZE, events_left(self))));
+    TRY(decode_events(self, MIN(CALL_BATCH_SIZE, events_left(self))));
     return damage(self, depth_fault(self->least_depth, self->depth));
 }
 
@@ -206,7 +222,7 @@ static struct error *read_events(struct call_source *source, struct call_batch *
     else if (self->reader->is_growing)
         wait_for_more(self);
     else
-        end_open_calls(self, BATCH_SIZE, &self->out);
+        end_open_calls(self, CALL_BATCH_SIZE, &self->out);
     *out = call_buffer_batch(&self->out, self->task);
     return NULL;
 }
@@ -227,7 +243,7 @@ static struct error *seek_events(struct call_source *source, uint64_t mark, uint
         TRY(start_chunk(self));
     }
     while (self->done < MIN(done, self->unpacked.columns[COLUMN_DELTAS].count)) {
-        self->depth = BATCH_SIZE; // it is unknown here, and this is enough for any batch
+        self->depth = CALL_BATCH_SIZE; // it is unknown here, and this is enough for any batch
         call_buffer_clear(&self->out);
         TRY(decode_batch(self));
     }
@@ -270,14 +286,15 @@ static bool cut(struct call_source *source, struct call_source *other)
     return self->next_chunk < chunks_of(self)->count;
 }
 
-static struct call_batch decode_slice(struct call_source *source)
+static struct call_piece decode_slice(struct call_source *source)
 {
     struct event_source *part = (struct event_source *)source;
     call_buffer_clear(&part->out);
     part->time = part->depth = part->least_depth = 0;
     if (chunks_of(part)->count && !(part->error = start_chunk(part)))
         part->error = decode_events(part, events_left(part));
-    return call_buffer_batch(&part->out, part->task);
+    return (struct call_piece){call_buffer_batch(&part->out, part->task), (size_t)-part->least_depth,
+                               (size_t)(part->depth - part->least_depth)};
 }
 
 static struct error *join(struct call_source *source, struct call_source *other, struct call_batch *batch,

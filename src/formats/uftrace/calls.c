@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-enum { BATCH_SIZE = 1024 };
-
 #define DEPTH_UNKNOWN SIZE_MAX
 
 struct uftrace_source {
@@ -15,6 +13,7 @@ struct uftrace_source {
     bool notes_forks;
     struct uftrace_file file;
     uint64_t offset;
+    uint64_t last_time; // no call is later, as far as it is to read
     size_t next_period;
     const struct uftrace_epoch *epoch;
     uint64_t epoch_end;
@@ -42,7 +41,7 @@ static inline uint8_t *convert_value(const struct uftrace_source *self, const st
 {
     if (LIKELY(layout->type.size == sizeof(uint64_t) && !value_is_string(&layout->type))) {
         uint64_t pointee = uftrace_pointee(self->folder, layout, stored), value = cursor_u64(&stored);
-        union uftrace_known known = {UNLIKELY(pointee) ? map_get(&self->epoch->functions, pointee) : 0};
+        union uftrace_known known = {UNLIKELY(pointee) ? address_map_get(&self->epoch->functions, pointee) : 0};
         value = known.function ? VALUE_NAMES_FUNCTION + known.function - 1 : value;
         return mempcpy(out, &value, sizeof(value));
     }
@@ -54,19 +53,15 @@ static inline uint8_t *convert_value(const struct uftrace_source *self, const st
 }
 
 // `in` is at what follows the record of a call that has values. Returns the event's note.
-static inline uint32_t take_values(struct uftrace_source *self, union uftrace_known known, bool is_exit,
-                                   struct cursor *in)
+static uint32_t take_values(struct uftrace_source *self, function_id function, bool is_exit, struct cursor *in)
 {
-    const uint8_t *start = in->at;
-    if (self->source.may_skip_values && LIKELY(known.words[is_exit])) {
-        cursor_take(in, known.words[is_exit] * sizeof(uint64_t));
-        return 0;
-    }
+    struct cursor rest = *in;
     uint8_t values[ARGUMENT_LIMIT * STRING_UNREADABLE], *out = values;
-    struct uftrace_list list = uftrace_layouts_of(self->folder->layouts.items[known.function - 1], is_exit);
+    struct uftrace_list list = uftrace_layouts_of(self->folder->layouts.items[function], is_exit);
     for (; list.at < list.end; list.at++)
-        out = convert_value(self, list.at, uftrace_take_value(in, list.at), out);
-    uftrace_skip_padding(in, start);
+        out = convert_value(self, list.at, uftrace_take_value(&rest, list.at), out);
+    uftrace_skip_padding(&rest, in->at);
+    *in = rest;
     return in->failed ? 0 : notes_add(&self->pairing.out.notes, 0, NOTE_VALUES, values, (size_t)(out - values));
 }
 
@@ -172,11 +167,12 @@ static struct error *decode_slowly(struct uftrace_source *self, struct cursor in
     cursor_read(&in, &record, sizeof(record));
     if (uftrace_is_call(record.word)) {
         TRY(follow_periods(self, record.time));
-        union uftrace_known known = {map_get(&self->epoch->functions, record.word >> UFTRACE_ADDRESS_SHIFT)};
+        union uftrace_known known = {address_map_get(&self->epoch->functions, record.word >> UFTRACE_ADDRESS_SHIFT)};
         if (!known.function)
             return changed(self);
         bool has_values = record.word & UFTRACE_HAS_VALUES;
-        TRY(add_call(self, &record, known, has_values ? take_values(self, known, record.word & UFTRACE_EXIT, &in) : 0));
+        TRY(add_call(self, &record, known,
+                     has_values ? take_values(self, known.function - 1, record.word & UFTRACE_EXIT, &in) : 0));
     }
     uftrace_skip_data(&in, record.word);
     uftrace_skip_padding(&in, start);
@@ -184,47 +180,66 @@ static struct error *decode_slowly(struct uftrace_source *self, struct cursor in
     return in.failed ? changed(self) : NULL;
 }
 
+// What the quick way takes besides plain calls. It is inlined for each, since every test slows it.
+enum quickness { PLAIN_ONLY, SKIPS_VALUES, ANY_CALL };
+
 // Takes the calls that simply pair up, as far as `size` bytes into `in`. Returns their size.
-static __attribute__((noinline)) size_t decode_quickly(struct uftrace_source *self, struct cursor in, size_t size)
+static inline __attribute__((always_inline)) size_t take_calls(struct uftrace_source *self, struct cursor in,
+                                                               size_t size, enum quickness quickness)
 {
     enum { DEPTH_STEP = 1 << UFTRACE_DEPTH_SHIFT };
     const uint8_t *at = in.at, *stop = at + size;
-    const struct map functions = self->epoch->functions;
-    uint64_t epoch_end = self->epoch_end, watched = (union uftrace_known){.forks = self->notes_forks}.bits;
+    const struct address_map functions = self->epoch->functions;
+    uint16_t checked = (uint16_t)~(UFTRACE_EXIT | (quickness == PLAIN_ONLY ? 0 : UFTRACE_HAS_VALUES));
     // The low bits of an entry at this depth.
     uint64_t expected = (depth_below(self) + pairing_depth(&self->pairing)) * DEPTH_STEP | UFTRACE_MARK;
     struct pairing_run run = pairing_run_begin(&self->pairing, size / sizeof(struct uftrace_record) + 1);
     for (struct uftrace_record record; at < stop;) {
         memcpy(&record, at, sizeof(record));
-        uint64_t is_exit = record.word & UFTRACE_EXIT;
-        union uftrace_known known = {map_probe(&functions, record.word >> UFTRACE_ADDRESS_SHIFT)->value};
-        expected -= is_exit * DEPTH_STEP;
-        if (UNLIKELY((uint16_t)(record.word ^ expected) & ~(UFTRACE_EXIT | UFTRACE_HAS_VALUES) || !known.bits ||
-                     (known.bits & watched) || record.time >= epoch_end) ||
+        uint64_t is_exit = record.word & UFTRACE_EXIT, step = is_exit * DEPTH_STEP;
+        union uftrace_known known = {address_map_get(&functions, record.word >> UFTRACE_ADDRESS_SHIFT)};
+        if (UNLIKELY((record.word ^ (expected - step)) & checked) || UNLIKELY(!known.function) ||
+            (quickness == ANY_CALL && UNLIKELY(known.forks || record.time >= self->epoch_end)) ||
             !pairing_run_step(&run, (uint32_t)is_exit ^ 1, known.function - 1, record.time))
             break;
-        expected += (is_exit ^ 1) * DEPTH_STEP;
+        expected += DEPTH_STEP - 2 * step;
         at += sizeof(record);
-        if (record.word & UFTRACE_HAS_VALUES) {
-            struct cursor values = {at, in.end};
-            run.out[-1].note = take_values(self, known, is_exit, &values);
-            at = values.at;
+        if (quickness == PLAIN_ONLY || !(record.word & UFTRACE_HAS_VALUES))
+            continue;
+        size_t skipped = (is_exit ? known.words[1] : known.words[0]) * sizeof(uint64_t);
+        if (quickness == SKIPS_VALUES && LIKELY(skipped && skipped <= (size_t)(in.end - at))) {
+            at += skipped;
+            continue;
         }
+        struct cursor values = {at, in.end};
+        run.out[-1].note = take_values(self, known.function - 1, is_exit, &values);
+        at = values.at;
     }
     pairing_run_end(&self->pairing, run);
     self->offset += (size_t)(at - in.at);
     return (size_t)(at - in.at);
 }
 
+static __attribute__((noinline)) size_t decode_quickly(struct uftrace_source *self, struct cursor in, size_t size)
+{
+    if (self->notes_forks || self->epoch_end <= self->last_time)
+        return take_calls(self, in, size, ANY_CALL);
+    if (!self->folder->recording->catalog.types.count)
+        return take_calls(self, in, size, PLAIN_ONLY);
+    return self->source.may_skip_values ? take_calls(self, in, size, SKIPS_VALUES)
+                                        : take_calls(self, in, size, ANY_CALL);
+}
+
 // How many of the bytes decode_quickly() may begin records in.
 static size_t quick_reach(const struct uftrace_source *self, struct cursor in)
 {
-    if (self->offset <= task_of(self)->first_offset || self->first_depth == DEPTH_UNKNOWN ||
-        !self->epoch->functions.count)
+    if (self->offset <= task_of(self)->first_offset || self->first_depth == DEPTH_UNKNOWN)
         return 0;
     bool has_all = self->offset + cursor_left(&in) == self->file.window.end;
     size_t spare = has_all ? sizeof(struct uftrace_record) : UFTRACE_RECORD_LIMIT;
-    return cursor_left(&in) < spare ? 0 : MIN(cursor_left(&in) - spare + 1, BATCH_SIZE * sizeof(struct uftrace_record));
+    return cursor_left(&in) < spare
+               ? 0
+               : MIN(cursor_left(&in) - spare + 1, CALL_BATCH_SIZE * sizeof(struct uftrace_record));
 }
 
 // Stops at the end, or soon after the pairing has `wanted` events.
@@ -245,7 +260,7 @@ static struct error *read_calls(struct call_source *source, struct call_batch *o
 {
     struct uftrace_source *self = (struct uftrace_source *)source;
     call_buffer_clear(&self->pairing.out);
-    if (!self->error && !(self->error = decode(self, BATCH_SIZE / 2)) && self->offset >= self->file.window.end)
+    if (!self->error && !(self->error = decode(self, CALL_BATCH_SIZE / 2)) && self->offset >= self->file.window.end)
         pairing_unwind(&self->pairing, 0, CALL_UNFINISHED);
     *out = call_buffer_batch(&self->pairing.out, self->task);
     return out->count ? NULL : MOVE(self->error);
@@ -265,6 +280,8 @@ static void move_to(struct uftrace_source *self, size_t first, size_t end)
 {
     const struct uftrace_task *task = task_of(self);
     self->process = &self->folder->processes.items[task->process];
+    self->last_time =
+        end < task->cuts.count ? task->cuts.items[end].time : self->folder->recording->tasks.items[self->task].end;
     self->offset = task->cuts.items[first].offset;
     enter_period(self, vector_count_up_to(&self->process->periods, since, task->cuts.items[first].time) - 1);
     uftrace_file_choose(&self->file, self->folder, self->task,
@@ -297,14 +314,14 @@ static bool cut(struct call_source *source, struct call_source *other)
     return self->slice < task_of(self)->cuts.count;
 }
 
-static struct call_batch decode_slice(struct call_source *source)
+static struct call_piece decode_slice(struct call_source *source)
 {
     struct uftrace_source *part = (struct uftrace_source *)source;
     move_to(part, part->slice, part->slice + 1);
     pairing_begin_slice(&part->pairing, task_of(part)->cuts.items[part->slice].time);
     part->first_depth = part->offset <= task_of(part)->first_offset ? 0 : DEPTH_UNKNOWN;
     part->error = decode(part, SIZE_MAX);
-    return call_buffer_batch(&part->pairing.out, part->task);
+    return pairing_piece(&part->pairing, part->task);
 }
 
 static struct error *join(struct call_source *source, struct call_source *other, struct call_batch *batch,

@@ -141,7 +141,7 @@ static void destroy(struct reader *reader)
         uftrace_module_fini(module);
     vector_each (epoch, &folder->epochs) {
         vector_fini(&(*epoch)->mappings);
-        map_fini(&(*epoch)->functions);
+        address_map_fini(&(*epoch)->functions);
         free(*epoch);
     }
     vector_each (process, &folder->processes) {
@@ -159,7 +159,6 @@ static void destroy(struct reader *reader)
     vector_fini(&folder->processes);
     vector_fini(&folder->tasks);
     vector_fini(&folder->layouts);
-    bitmap_fini(&folder->code);
     map_fini(&folder->process_numbers);
     map_fini(&folder->task_numbers);
     vector_fini(&folder->file_names);
@@ -194,7 +193,6 @@ static struct error *open_folder(const struct input *input, struct recording *re
                                       .recording = recording,
                                       .has_relative_symbols = true,
                                       .specs.word_size = sizeof(uint64_t),
-                                      .code = bitmap_over(0, UFTRACE_CODE_BITS),
                                       .faults = {recording, input->options->keeps_going}};
     recording->reader = &folder->reader;
     if (faccessat(input->descriptor, "info", F_OK, 0) == 0)

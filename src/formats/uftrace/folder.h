@@ -2,9 +2,9 @@
 // it.
 #pragma once
 
-#include "base/bitmap.h"
 #include "base/file_window.h"
 #include "formats/formats.h"
+#include "formats/uftrace/address_map.h"
 #include "formats/uftrace/specs.h"
 #include "model/pairing.h"
 
@@ -45,7 +45,7 @@ struct uftrace_epoch {
     const struct uftrace_epoch *before; // of a dlopen: the epoch that it adds to
     VECTOR(struct uftrace_mapping) mappings;
     const char *program;
-    struct map functions; // by address: a union uftrace_known. See also UFTRACE_POINTEE.
+    struct address_map functions; // each is a union uftrace_known. See also UFTRACE_POINTEE.
 };
 
 // Marks the key of an address that is a pointer's value, not a record's.
@@ -56,7 +56,7 @@ union uftrace_known {
     uint64_t bits;
     struct {
         uint32_t function; // plus one
-        uint8_t forks;
+        bool forks;
         uint8_t words[2]; // that the values of an entry, and of an exit, fill; zero unless that is always the same
     };
 };
@@ -112,7 +112,7 @@ struct uftrace_folder {
     VECTOR(struct uftrace_task) tasks;              // as the recording's
     struct map task_numbers;                        // by tid, plus one
     VECTOR(const struct uftrace_layouts *) layouts; // by function
-    struct bitmap code;                             // see uftrace_may_be_code()
+    bool code[UINT16_MAX + 1];                      // see uftrace_may_be_code()
     struct map nameless;                            // by address: the function that stands for it, plus one
     struct pairing_faults faults;
 };
@@ -139,12 +139,12 @@ MUST_CHECK struct error *uftrace_find_layouts(struct uftrace_folder *folder, con
 // there.
 MUST_CHECK struct error *uftrace_learn(struct uftrace_folder *folder, struct uftrace_epoch *epoch, uint64_t key);
 
-enum { UFTRACE_CODE_SHIFT = 20, UFTRACE_CODE_BITS = 1 << 16 };
+enum { UFTRACE_CODE_SHIFT = 20 };
 
 // Rules out most pointers to data at a glance.
 static inline bool uftrace_may_be_code(const struct uftrace_folder *folder, uint64_t address)
 {
-    return bitmap_has(&folder->code, (address >> UFTRACE_CODE_SHIFT) % UFTRACE_CODE_BITS);
+    return folder->code[(uint16_t)(address >> UFTRACE_CODE_SHIFT)];
 }
 
 // The first pass, which fills the catalog, and finds the times of the tasks and where their files can be cut.

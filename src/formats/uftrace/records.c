@@ -2,18 +2,6 @@
 
 #include "base/file.h"
 
-uint8_t uftrace_fixed_words(struct uftrace_list list)
-{
-    size_t size = 0;
-    for (; list.at < list.end; list.at++) {
-        if (value_is_string(&list.at->type))
-            return 0;
-        size += (list.at->stored_size + 3UL) / 4 * 4;
-    }
-    size_t words = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
-    return words <= UINT8_MAX ? (uint8_t)words : 0;
-}
-
 static void close_file(struct uftrace_file *file)
 {
     if (file->path)

@@ -37,9 +37,6 @@ static inline struct uftrace_list uftrace_layouts_of(const struct uftrace_layout
                    : (struct uftrace_list){all, all + layouts->argument_count};
 }
 
-// How many words of eight bytes they fill; zero unless that is fixed and small.
-uint8_t uftrace_fixed_words(struct uftrace_list list);
-
 // Each value fills a multiple of four bytes. A string is two bytes for its length, and that many.
 static inline struct cursor uftrace_take_value(struct cursor *in, const struct uftrace_layout *layout)
 {

@@ -51,7 +51,7 @@ struct part {
 
     struct uftrace_epoch *epoch;
     uint64_t epoch_end;
-    struct map seen; // by key in that epoch: its layouts, or NOT_ASKED
+    struct address_map seen; // by key in that epoch: its layouts, or NOT_ASKED
 };
 
 enum { NOT_ASKED = 1 };
@@ -71,8 +71,8 @@ static struct error *damage(const struct part *part, const char *fault)
 
 static void forget(struct part *part)
 {
-    map_fini(&part->seen);
-    map_grow(&part->seen);
+    address_map_fini(&part->seen);
+    address_map_init(&part->seen);
 }
 
 static void follow_epochs(struct part *part, uint64_t time)
@@ -88,10 +88,9 @@ static void follow_epochs(struct part *part, uint64_t time)
 
 static void see(struct part *part, uint64_t key)
 {
-    if (map_get(&part->seen, key))
+    if (address_map_get(&part->seen, key))
         return;
-    map_keep_sparse(&part->seen);
-    *map_put(&part->seen, key) = NOT_ASKED;
+    address_map_set(&part->seen, key, NOT_ASKED);
     vector_push(&part->sightings, (struct sighting){part->epoch, key});
 }
 
@@ -102,7 +101,7 @@ static struct error *ask_layouts(struct part *part, uint64_t address)
     struct error *error = uftrace_find_layouts(part->pass->folder, part->epoch, address, &layouts);
     pthread_mutex_unlock(&part->pass->lock);
     if (!error)
-        *map_put(&part->seen, address) = (uintptr_t)layouts;
+        address_map_set(&part->seen, address, (uintptr_t)layouts);
     return error;
 }
 
@@ -114,10 +113,10 @@ static struct error *skim_call(struct part *part, struct uftrace_record record, 
     see(part, address);
     if (!(record.word & UFTRACE_HAS_VALUES))
         return NULL;
-    if (map_get(&part->seen, address) == NOT_ASKED)
+    if (address_map_get(&part->seen, address) == NOT_ASKED)
         TRY(ask_layouts(part, address));
     struct uftrace_list list =
-        uftrace_layouts_of((const void *)map_get(&part->seen, address), record.word & UFTRACE_EXIT);
+        uftrace_layouts_of((const void *)address_map_get(&part->seen, address), record.word & UFTRACE_EXIT);
     if (list.at == list.end)
         return damage(part, "values follow it, but the folder's info and .dbg files do not say which");
     for (uint64_t pointee; list.at < list.end; list.at++)
@@ -155,38 +154,50 @@ static struct error *skim_slowly(struct part *part, struct cursor rest)
     return NULL;
 }
 
-// Whether the values hold nothing new. `in` has room for any that are not too long.
-static inline bool skim_values(const struct part *part, struct uftrace_list list, struct cursor *in)
+// Returns the end of a call's values, or NULL if they hold something new. There is room for any that are not too long.
+static __attribute__((noinline)) const uint8_t *skim_values(const struct part *part, struct uftrace_list list,
+                                                            const uint8_t *start)
 {
-    const uint8_t *start = in->at;
+    struct cursor in = cursor_over(start, UFTRACE_RECORD_LIMIT - sizeof(struct uftrace_record));
     for (uint64_t pointee; list.at < list.end; list.at++)
-        if ((pointee = uftrace_pointee(part->pass->folder, list.at, uftrace_take_value(in, list.at))) &&
-            !map_get(&part->seen, pointee))
-            return false;
-    uftrace_skip_padding(in, start);
-    return !in->failed && in->at > start;
+        if ((pointee = uftrace_pointee(part->pass->folder, list.at, uftrace_take_value(&in, list.at))) &&
+            !address_map_get(&part->seen, pointee))
+            return NULL;
+    uftrace_skip_padding(&in, start);
+    return !in.failed && in.at > start ? in.at : NULL;
+}
+
+// The same, where it is enough to see that no word of them points to code.
+static inline const uint8_t *skim_words(const struct part *part, const struct uftrace_layouts *layouts, bool is_exit,
+                                        const uint8_t *start)
+{
+    const uint8_t *at = start;
+    size_t left = layouts->words[is_exit];
+    for (uint64_t word; left; left--, at += sizeof(word)) {
+        memcpy(&word, at, sizeof(word));
+        if (UNLIKELY(uftrace_may_be_code(part->pass->folder, word)))
+            break;
+    }
+    return LIKELY(!left && at > start) ? at : skim_values(part, uftrace_layouts_of(layouts, is_exit), start);
 }
 
 // Steps over the calls that hold nothing new, as far as `size` bytes into `in`.
 static __attribute__((noinline)) size_t skim_quickly(struct part *part, struct cursor in, size_t size)
 {
     const uint8_t *at = in.at, *stop = at + size;
-    const struct map seen = part->seen;
+    const struct address_map seen = part->seen;
     uint64_t time = part->found.reached.time, epoch_end = part->epoch_end;
-    for (struct uftrace_record record; at < stop; time = MAX(time, record.time)) {
+    for (struct uftrace_record record; at < stop; time = record.time) {
         memcpy(&record, at, sizeof(record));
-        uint64_t layouts = map_probe(&seen, record.word >> UFTRACE_ADDRESS_SHIFT)->value;
-        if (UNLIKELY(!uftrace_is_call(record.word) || !layouts || record.time >= epoch_end))
+        uint64_t layouts = address_map_get(&seen, record.word >> UFTRACE_ADDRESS_SHIFT);
+        if (UNLIKELY(!uftrace_is_call(record.word) || !layouts || record.time < time || record.time >= epoch_end))
             break;
-        if (!(record.word & UFTRACE_HAS_VALUES)) {
-            at += sizeof(record);
-            continue;
-        }
-        struct cursor values = {at + sizeof(record), at + UFTRACE_RECORD_LIMIT};
-        if (layouts == NOT_ASKED ||
-            !skim_values(part, uftrace_layouts_of((const void *)layouts, record.word & UFTRACE_EXIT), &values))
+        const uint8_t *next = at + sizeof(record);
+        if ((record.word & UFTRACE_HAS_VALUES) &&
+            (layouts == NOT_ASKED ||
+             !(next = skim_words(part, (const void *)layouts, record.word & UFTRACE_EXIT, next))))
             break;
-        at = values.at;
+        at = next;
     }
     part->found.reached = (struct uftrace_cut){part->found.reached.offset + (size_t)(at - in.at), time};
     return (size_t)(at - in.at);
@@ -358,7 +369,7 @@ static struct error *skim_all(struct pass *pass, size_t count)
     for (struct part *part = parts; part < parts + count; part++) {
         uftrace_file_fini(&part->file);
         vector_fini(&part->sightings);
-        map_fini(&part->seen);
+        address_map_fini(&part->seen);
         error_destroy(part->error);
     }
     return pass->error;

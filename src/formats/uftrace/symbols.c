@@ -189,6 +189,18 @@ static uint32_t catalog_module_of(struct catalog *catalog, const struct place *p
 
 static const struct uftrace_layouts no_layouts;
 
+static uint8_t count_words(struct uftrace_list list)
+{
+    size_t size = 0;
+    for (; list.at < list.end; list.at++) {
+        if (value_is_string(&list.at->type) || (list.at->type.format == VALUE_POINTER && size % sizeof(uint64_t)))
+            return 0;
+        size += (list.at->stored_size + 3UL) / 4 * 4;
+    }
+    size_t words = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+    return words <= UINT8_MAX ? (uint8_t)words : 0;
+}
+
 static const struct uftrace_layouts *layouts_at(struct uftrace_folder *folder, const struct place *place)
 {
     struct uftrace_symbol *symbol = place->symbol;
@@ -202,6 +214,8 @@ static const struct uftrace_layouts *layouts_at(struct uftrace_folder *folder, c
                                       &place->module->enums};
     symbol->layouts = NEW(struct uftrace_layouts);
     uftrace_specs_apply(&folder->specs, &subject, &folder->recording->pool, symbol->layouts);
+    for (int is_exit = 0; is_exit < 2; is_exit++)
+        symbol->layouts->words[is_exit] = count_words(uftrace_layouts_of(symbol->layouts, is_exit));
     return symbol->layouts;
 }
 
@@ -265,14 +279,13 @@ static union uftrace_known describe(const struct uftrace_folder *folder, functio
     union uftrace_known known = {0};
     known.function = function + 1;
     known.forks = text_in(catalog_function(&folder->recording->catalog, function)->symbol, forking, COUNT_OF(forking));
-    for (int is_exit = 0; is_exit < 2; is_exit++)
-        known.words[is_exit] = uftrace_fixed_words(uftrace_layouts_of(folder->layouts.items[function], is_exit));
+    memcpy(known.words, folder->layouts.items[function]->words, sizeof(known.words));
     return known;
 }
 
 struct error *uftrace_learn(struct uftrace_folder *folder, struct uftrace_epoch *epoch, uint64_t key)
 {
-    if (map_get(&epoch->functions, key))
+    if (address_map_get(&epoch->functions, key))
         return NULL;
     uint64_t address = key & ~UFTRACE_POINTEE;
     struct place place;
@@ -282,7 +295,6 @@ struct error *uftrace_learn(struct uftrace_folder *folder, struct uftrace_epoch 
     function_id function = place.symbol ? function_at(folder, &place) : nameless_function(folder, address);
     if (function >= FUNCTION_LIMIT - 1)
         return error_new("%s: it has more functions than calltrie can tell apart", folder->recording->path);
-    map_keep_sparse(&epoch->functions);
-    *map_put(&epoch->functions, key) = describe(folder, function).bits;
+    address_map_set(&epoch->functions, key, describe(folder, function).bits);
     return NULL;
 }

@@ -46,6 +46,7 @@ static struct uftrace_epoch *begin_epoch(struct uftrace_folder *folder, struct u
 {
     struct uftrace_epoch *epoch = *vector_push(&folder->epochs, NEW(struct uftrace_epoch));
     epoch->program = "";
+    address_map_init(&epoch->functions);
     vector_push(&process->periods, (struct uftrace_period){process->periods.count ? time : 0, epoch});
     return epoch;
 }
@@ -79,7 +80,7 @@ static void add_mapping(struct uftrace_folder *folder, struct uftrace_epoch *epo
     vector_push(&epoch->mappings, mapping);
     uint64_t first = mapping.start >> UFTRACE_CODE_SHIFT;
     for (uint64_t i = 0; i <= (MIN(mapping.end - mapping.start, CODE_LIMIT) >> UFTRACE_CODE_SHIFT) + 1; i++)
-        bitmap_set(&folder->code, (first + i) % UFTRACE_CODE_BITS);
+        folder->code[(uint16_t)(first + i)] = true;
 }
 
 // The lines are those of /proc/PID/maps, one for each file, with its build id after it.
@@ -141,7 +142,8 @@ static void add_library(struct uftrace_folder *folder, const struct line *line)
         task ? &folder->processes.items[folder->tasks.items[task - 1].process] : process_of(folder, tid);
     const struct uftrace_epoch *before = vector_last(&process->periods)->epoch;
     struct uftrace_epoch *epoch = begin_epoch(folder, process, line->time);
-    *epoch = (struct uftrace_epoch){.before = before, .program = before->program};
+    epoch->before = before;
+    epoch->program = before->program;
     uint32_t module = uftrace_add_module(folder, name_field(folder, line->text, " libname=\""), "");
     add_mapping(folder, epoch,
                 (struct uftrace_mapping){strtoull(field(line->text, " base="), NULL, 16), UINT64_MAX, module});

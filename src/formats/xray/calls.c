@@ -220,7 +220,7 @@ static struct error *pair_slice(struct xray_source *self)
     return NULL;
 }
 
-static struct call_batch decode_slice(struct call_source *source)
+static struct call_piece decode_slice(struct call_source *source)
 {
     struct xray_source *part = (struct xray_source *)source;
     struct call_buffer *buffer = &part->pairing.out;
@@ -228,7 +228,7 @@ static struct call_batch decode_slice(struct call_source *source)
     part->error = pair_slice(part);
     part->first_time = buffer->events.count ? buffer->events.items->time : UINT64_MAX;
     recording_scale_times(part->recording, buffer, 0);
-    return call_buffer_batch(buffer, part->task);
+    return pairing_piece(&part->pairing, part->task);
 }
 
 static struct error *join(struct call_source *source, struct call_source *other, struct call_batch *batch,
