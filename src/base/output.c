@@ -14,12 +14,17 @@ bool write_whole(int descriptor, const void *bytes, size_t size)
     return true;
 }
 
+static void write_out(struct output *out, const void *bytes, size_t size)
+{
+    if (out->begin && size)
+        MOVE(out->begin)(out);
+    if (!out->failure && !write_whole(out->descriptor, bytes, size))
+        out->failure = errno;
+}
+
 void output_drain(struct output *out)
 {
-    if (out->begin && out->used)
-        MOVE(out->begin)(out);
-    if (!out->failure && !write_whole(out->descriptor, out->buffer, out->used))
-        out->failure = errno;
+    write_out(out, out->buffer, out->used);
     out->used = 0;
 }
 
@@ -31,9 +36,11 @@ struct error *output_flush(struct output *out)
 
 void output_bytes(struct output *out, const void *bytes, size_t size)
 {
-    for (size_t done = 0, part; done < size; done += part) {
-        part = MIN(size - done, OUTPUT_CAPACITY);
-        output_commit(out, mempcpy(output_reserve(out, part), (const char *)bytes + done, part));
+    if (size > OUTPUT_CAPACITY) {
+        output_drain(out);
+        write_out(out, bytes, size);
+    } else if (size) {
+        output_commit(out, mempcpy(output_reserve(out, size), bytes, size));
     }
 }
 
