@@ -28,18 +28,6 @@ void call_buffer_fini(struct call_buffer *buffer)
     vector_fini(&buffer->notes);
 }
 
-struct cursor notes_find(struct cursor notes, enum note_tag tag)
-{
-    while (cursor_left(&notes)) {
-        uint8_t own = cursor_u8(&notes);
-        struct cursor content = cursor_sized(&notes);
-        if (own == tag)
-            return content;
-    }
-    cursor_fail(&notes);
-    return notes;
-}
-
 uint64_t notes_earlier_time(struct cursor notes)
 {
     struct cursor earlier = notes_find(notes, NOTE_EARLIER);
@@ -49,9 +37,11 @@ uint64_t notes_earlier_time(struct cursor notes)
 uint32_t notes_copy(byte_vector *store, struct cursor notes)
 {
     uint32_t size = (uint32_t)cursor_left(&notes);
-    vector_append(store, &size, sizeof(size));
-    vector_append(store, notes.at, size);
-    return (uint32_t)store->count - size;
+    uint8_t *at = mempcpy(vector_reserve(store, sizeof(size) + size), &size, sizeof(size));
+    size_t note = store->count + sizeof(size);
+    put_short(at, notes.at, size);
+    store->count = note + size;
+    return (uint32_t)note;
 }
 
 uint32_t notes_add(byte_vector *store, uint32_t note, enum note_tag tag, const void *bytes, size_t size)

@@ -24,6 +24,8 @@ enum call_kind {
 };
 
 enum { CALL_KIND_BITS = 4, FUNCTION_LIMIT = (1 << 24) - 1 };
+// The bits of a code that a plain entry or exit lacks.
+enum { CALL_UNUSUAL = (1 << CALL_KIND_BITS) - 1 - CALL_ENTER };
 
 struct call_event {
     uint64_t time;
@@ -162,11 +164,41 @@ static inline struct cursor notes_of(const uint8_t *notes, uint32_t note)
 }
 
 // The cursor has failed if there is no such note.
-struct cursor notes_find(struct cursor notes, enum note_tag tag);
+static inline struct cursor notes_find(struct cursor notes, enum note_tag tag)
+{
+    while (cursor_left(&notes)) {
+        uint8_t own = cursor_u8(&notes);
+        struct cursor content = cursor_sized(&notes);
+        if (own == tag)
+            return content;
+    }
+    cursor_fail(&notes);
+    return notes;
+}
+
 uint64_t notes_earlier_time(struct cursor notes);
 // These return the event's `note`. To add to an event's notes, they must be the last in `store`.
 uint32_t notes_copy(byte_vector *store, struct cursor notes);
 uint32_t notes_add(byte_vector *store, uint32_t note, enum note_tag tag, const void *bytes, size_t size);
+
+// The quick way to give an event one note of under 128 bytes: write them where the first says, and then commit them.
+enum { SHORT_NOTE_HEAD = sizeof(uint32_t) + 2 };
+
+static inline uint8_t *notes_reserve_short(byte_vector *store, size_t room)
+{
+    return vector_reserve(store, SHORT_NOTE_HEAD + room) + SHORT_NOTE_HEAD;
+}
+
+static inline uint32_t notes_commit_short(byte_vector *store, enum note_tag tag, size_t size)
+{
+    size_t start = store->count;
+    uint8_t *at = mempcpy(store->items + start, &(uint32_t){(uint32_t)size + 2}, sizeof(uint32_t));
+    at[0] = (uint8_t)tag;
+    at[1] = (uint8_t)size;
+    store->count = start + SHORT_NOTE_HEAD + size;
+    return (uint32_t)(start + sizeof(uint32_t));
+}
+
 // Removes an event's notes, which are the last in `store`.
 static inline void notes_drop(byte_vector *store, uint32_t note)
 {

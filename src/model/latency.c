@@ -47,12 +47,11 @@ static void step_slowly(struct walk *walk, const struct call_event *event, const
 static const struct call_event *step_quickly(struct walk *walk, const struct call_event *event,
                                              const struct call_event *end)
 {
-    enum { UNUSUAL = (1 << CALL_KIND_BITS) - 1 - CALL_ENTER };
     struct call_event *top = vector_reserve(&walk->stack, (size_t)(end - event) + 1) - 1;
     struct series_value *out = vector_reserve(&walk->calls, (size_t)(end - event) + 1);
     for (; event < end; event++) {
         uint32_t is_entry = call_is_entry(event->code);
-        if (UNLIKELY((event->code | (top->code & (is_entry - 1))) & UNUSUAL))
+        if (UNLIKELY((event->code | (top->code & (is_entry - 1))) & CALL_UNUSUAL))
             break;
         *out = (struct series_value){event->time - top->time, call_function(top->code)};
         out += 1 - is_entry;

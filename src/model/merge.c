@@ -3,89 +3,88 @@
 #include "model/repeats.h"
 
 struct lane {
-    uint64_t time; // of its next event; before it is opened, no later than that
-    uint32_t task;
     struct call_source *source;
     struct call_batch rest;
 };
+
+// The time of a task's next event, or before it is opened one no later than that; and in the low bits the task.
+typedef __uint128_t key;
+
+enum { SPARE_KEYS = 3 };
+
+#define NO_KEY (~(key)0)
 
 struct merge {
     struct call_source source;
     struct query *query;
     bool folds;
-    struct lane *lanes;
-    VECTOR(struct lane *) heap;
+    struct lane *lanes; // by task
+    // A heap, with NO_KEY after its end. A finished task has that too, and so sinks to the bottom.
+    key *heap;
+    size_t count;
 };
 
-static bool is_before(const struct lane *a, const struct lane *b)
+static key key_of(uint64_t time, uint32_t task)
 {
-    return a->time != b->time ? a->time < b->time : a->task < b->task;
+    return (key)time << 64 | task;
 }
 
-// The earlier child of the lane at `index`; past the end if it has none.
-static size_t first_child(const struct merge *merge, size_t index)
+static inline void sift_down(struct merge *merge, size_t index, key own)
 {
-    size_t left = 2 * index + 1;
-    return left + (left + 1 < merge->heap.count && is_before(merge->heap.items[left + 1], merge->heap.items[left]));
-}
-
-static void sift_down(struct merge *merge, size_t index)
-{
-    struct lane **heap = merge->heap.items, *lane = heap[index];
-    for (size_t child; (child = first_child(merge, index)) < merge->heap.count && is_before(heap[child], lane);
-         index = child)
-        heap[index] = heap[child];
-    heap[index] = lane;
-}
-
-// Brings the lane with the earliest event to the top, with that event read.
-static struct error *settle(struct merge *merge)
-{
-    while (merge->heap.count) {
-        struct lane *lane = merge->heap.items[0];
-        if (!lane->source) {
-            TRY(query_open_task(merge->query, lane->task, &lane->source));
-            lane->source = merge->folds ? repeats_create(lane->source) : lane->source;
-        }
-        if (!lane->rest.count)
-            TRY(lane->source->read(lane->source, &lane->rest));
-        if (lane->rest.count) {
-            lane->time = lane->rest.events->time;
-        } else {
-            call_source_destroy(MOVE(lane->source));
-            merge->heap.items[0] = merge->heap.items[--merge->heap.count];
-        }
-        sift_down(merge, 0);
-        if (merge->heap.items[0]->rest.count)
+    key *heap = merge->heap;
+    for (size_t child; (child = 2 * index + 1) < merge->count; index = child) {
+        child += heap[child + 1] < heap[child];
+        if (own <= heap[child])
             break;
+        heap[index] = heap[child];
     }
+    heap[index] = own;
+}
+
+// Reads on in the task at the top of the heap, and gives it its new place.
+static struct error *refill(struct merge *merge, uint32_t task)
+{
+    struct lane *lane = &merge->lanes[task];
+    if (!lane->source) {
+        TRY(query_open_task(merge->query, task, &lane->source));
+        lane->source = merge->folds ? repeats_create(lane->source) : lane->source;
+    }
+    TRY(lane->source->read(lane->source, &lane->rest));
+    if (!lane->rest.count)
+        call_source_destroy(MOVE(lane->source));
+    sift_down(merge, 0, lane->rest.count ? key_of(lane->rest.events->time, task) : NO_KEY);
     return NULL;
 }
 
 static struct error *read_merged(struct call_source *source, struct call_batch *out)
 {
     struct merge *merge = (struct merge *)source;
-    TRY(settle(merge));
-    *out = (struct call_batch){0};
-    if (!merge->heap.count)
+    const key *heap = merge->heap;
+    while (*heap != NO_KEY && UNLIKELY(!merge->lanes[(uint32_t)*heap].rest.count))
+        TRY(refill(merge, (uint32_t)*heap));
+    if (*heap == NO_KEY) {
+        *out = (struct call_batch){0};
         return NULL;
-    struct lane *lane = merge->heap.items[0];
-    uint64_t limit = merge->heap.count > 1 ? merge->heap.items[first_child(merge, 0)]->time : UINT64_MAX;
-    *out = lane->rest;
-    if (out->events[out->count - 1].time >= limit)
-        for (out->count = 1; out->count < lane->rest.count && out->events[out->count].time < limit;)
-            out->count++;
-    lane->rest.events += out->count;
-    lane->rest.count -= out->count;
+    }
+    uint32_t task = (uint32_t)*heap;
+    struct call_batch *rest = &merge->lanes[task].rest;
+    key limit = MIN(heap[1], heap[2]);
+    size_t count = key_of(rest->events[rest->count - 1].time, task) < limit ? rest->count : 1;
+    while (count < rest->count && key_of(rest->events[count].time, task) < limit)
+        count++;
+    *out = call_batch_take(rest, count);
+    if (rest->count)
+        sift_down(merge, 0, key_of(rest->events->time, task));
     return NULL;
 }
 
 static void destroy_merged(struct call_source *source)
 {
     struct merge *merge = (struct merge *)source;
-    vector_each (lane, &merge->heap)
-        call_source_destroy((*lane)->source);
-    vector_fini(&merge->heap);
+    for (size_t i = 0; i < merge->count; i++)
+        if (merge->heap[i] != NO_KEY)
+            call_source_destroy(merge->lanes[(uint32_t)merge->heap[i]].source);
+    free(merge->heap);
     free(merge->lanes);
     free(merge);
 }
@@ -102,14 +101,14 @@ static struct call_source *create(struct query *query, bool folds)
     *merge = (struct merge){.source = {read_merged, destroy_merged},
                             .query = query,
                             .folds = folds,
-                            .lanes = NEW_ARRAY(struct lane, recording->tasks.count)};
-    for (uint32_t task = 0; task < recording->tasks.count; task++) {
-        merge->lanes[task] = (struct lane){.time = recording->tasks.items[task].start, .task = task};
+                            .lanes = NEW_ARRAY(struct lane, recording->tasks.count),
+                            .heap = NEW_ARRAY(key, count + SPARE_KEYS)};
+    memset(merge->heap, UINT8_MAX, (count + SPARE_KEYS) * sizeof(key));
+    for (uint32_t task = 0; task < recording->tasks.count; task++)
         if (query_has_task(query, task))
-            vector_push(&merge->heap, &merge->lanes[task]);
-    }
-    for (size_t i = merge->heap.count; i--;)
-        sift_down(merge, i);
+            merge->heap[merge->count++] = key_of(recording->tasks.items[task].start, task);
+    for (size_t i = count; i--;)
+        sift_down(merge, i, merge->heap[i]);
     return &merge->source;
 }
 

@@ -167,7 +167,6 @@ static __attribute__((noinline)) uint64_t other_calls(const struct call_event *e
 
 static void add_sums(struct folder *folder, struct call_batch batch)
 {
-    enum { UNUSUAL = (1 << CALL_KIND_BITS) - 1 - CALL_ENTER };
     size_t depth = folder->stack.count;
     uint32_t *top = vector_reserve(&folder->stack, batch.count) - 1;
     const uint32_t *indexes = folder->naming.numbers;
@@ -193,7 +192,7 @@ static void add_sums(struct folder *folder, struct call_batch batch)
                 own->total += time;
             own = &all[*--top];
         }
-        if (UNLIKELY(code & UNUSUAL)) {
+        if (UNLIKELY(code & CALL_UNUSUAL)) {
             uint64_t more = other_calls(event, batch.notes);
             called->calls += more;
             others += more;

@@ -19,6 +19,8 @@
 const char padded_numbers[1000][4] = {THOUSAND(PADDED)};
 const char three_decimals[1000][4] = {THOUSAND(DECIMALS)};
 
+enum { DIGITS_LIMIT = 20 };
+
 const char *color_code(enum color color)
 {
     static const char *const codes[COLOR_COUNT] = {"\033[91m", "\033[32m", "\033[94m", "\033[33m",
@@ -28,14 +30,17 @@ const char *color_code(enum color color)
 
 char *put_number(char *at, uint64_t value, size_t width)
 {
-    char digits[20];
-    size_t count = 0;
-    do
-        digits[sizeof(digits) - ++count] = (char)('0' + value % 10);
-    while (value /= 10);
+    size_t count = 1;
+    for (uint64_t limit = 10; value >= limit && ++count < DIGITS_LIMIT;)
+        limit *= 10;
     for (; width > count; width--)
         *at++ = ' ';
-    return mempcpy(at, digits + sizeof(digits) - count, count);
+    char *end = at + count, *digit = end;
+    for (; value >= 1000; value /= 1000)
+        memcpy(digit -= 3, three_decimals[value % 1000], 3);
+    for (const char *from = three_decimals[value] + 3; digit > at;)
+        *--digit = *--from;
+    return end;
 }
 
 char *put_timestamp(char *at, uint64_t nanoseconds)
@@ -86,6 +91,12 @@ char *put_long_amount(char *at, uint64_t value, enum unit unit, bool color)
     if (!color)
         return stpcpy(at, scales[row].name);
     return stpcpy(stpcpy(stpcpy(at, color_code(scales[row].color)), scales[row].name), COLOR_RESET);
+}
+
+void append_printable(byte_vector *text, const char *bytes, size_t size)
+{
+    SCOPED(memory) char *safe = text_printable_sized(bytes, size);
+    append_text(text, safe);
 }
 
 void output_amount(struct output *out, uint64_t value, enum unit unit)

@@ -38,6 +38,40 @@ static inline char *put_amount(char *at, uint64_t value, enum unit unit, bool co
     return at + AMOUNT_WIDTH;
 }
 
+// ---- Text that is made in memory. It has no terminator. ----
+
+// Room to put so much. Hand the end of what was written to append_commit().
+static inline char *append_reserve(byte_vector *text, size_t size)
+{
+    return (char *)vector_reserve(text, size);
+}
+
+static inline void append_commit(byte_vector *text, const char *end)
+{
+    text->count = (size_t)((const uint8_t *)end - text->items);
+}
+
+static inline void append_text(byte_vector *text, const char *more)
+{
+    vector_append(text, more, strlen(more));
+}
+
+static inline void append_blanks(byte_vector *text, size_t count)
+{
+    append_commit(text, (char *)memset(append_reserve(text, count), ' ', count) + count);
+}
+
+#define append_format(text, ...)                                 \
+    do {                                                         \
+        SCOPED(memory) char *more_ = memory_format(__VA_ARGS__); \
+        append_text(text, more_);                                \
+    } while (0)
+
+// Bytes from a recording, made safe for a terminal.
+void append_printable(byte_vector *text, const char *bytes, size_t size);
+
+// ---- Text that goes straight out ----
+
 void output_amount(struct output *out, uint64_t value, enum unit unit);
 // Text from a recording, made safe for a terminal.
 void output_printable(struct output *out, const char *text);

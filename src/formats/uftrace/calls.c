@@ -65,6 +65,24 @@ static uint32_t take_values(struct uftrace_source *self, function_id function, b
     return in->failed ? 0 : notes_add(&self->pairing.out.notes, 0, NOTE_VALUES, values, (size_t)(out - values));
 }
 
+// The same for values that only need copying. Zero, and nothing taken, for any others.
+static inline uint32_t copy_values(struct uftrace_source *self, function_id function, bool is_exit, struct cursor *in)
+{
+    size_t size = self->folder->layouts.items[function]->plain_sizes[is_exit], done = 0;
+    if (UNLIKELY(!size || cursor_left(in) < size + sizeof(uint64_t)))
+        return 0;
+    byte_vector *notes = &self->pairing.out.notes;
+    uint8_t *out = notes_reserve_short(notes, size + sizeof(uint64_t));
+    for (uint64_t word; done < size; done += sizeof(word)) {
+        memcpy(&word, in->at + done, sizeof(word));
+        if (UNLIKELY(uftrace_may_be_code(self->folder, word)))
+            return 0;
+        memcpy(out + done, &word, sizeof(word));
+    }
+    in->at += done;
+    return notes_commit_short(notes, NOTE_VALUES, size);
+}
+
 // ---- Calls ----
 
 // How many calls are open that began before the slice.
@@ -212,8 +230,13 @@ static inline __attribute__((always_inline)) size_t take_calls(struct uftrace_so
             continue;
         }
         struct cursor values = {at, in.end};
-        run.out[-1].note = take_values(self, known.function - 1, is_exit, &values);
-        at = values.at;
+        if ((run.out[-1].note = copy_values(self, known.function - 1, is_exit, &values))) {
+            at = values.at;
+            continue;
+        }
+        struct cursor others = values;
+        run.out[-1].note = take_values(self, known.function - 1, is_exit, &others);
+        at = others.at;
     }
     pairing_run_end(&self->pairing, run);
     self->offset += (size_t)(at - in.at);

@@ -55,9 +55,10 @@ struct uftrace_layout {
 struct uftrace_layouts {
     VECTOR(struct uftrace_layout) values; // the arguments, then the return value if there is one
     size_t argument_count;
-    // How many words of eight bytes the arguments fill, and the return value. Zero unless that is always the same, and
+    // How many words of eight bytes the arguments fill, and the return value. Zero unless that is fixed and small, and
     // no pointer lies across two.
     uint8_t words[2];
+    uint8_t plain_sizes[2]; // in bytes, if besides that they are stored just as a NOTE_VALUES has them
 };
 
 void uftrace_specs_apply(const struct uftrace_specs *specs, const struct uftrace_subject *subject,

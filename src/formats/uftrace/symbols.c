@@ -189,16 +189,21 @@ static uint32_t catalog_module_of(struct catalog *catalog, const struct place *p
 
 static const struct uftrace_layouts no_layouts;
 
-static uint8_t count_words(struct uftrace_list list)
+static void measure_layouts(struct uftrace_layouts *layouts, bool is_exit)
 {
     size_t size = 0;
-    for (; list.at < list.end; list.at++) {
+    bool is_plain = true;
+    for (struct uftrace_list list = uftrace_layouts_of(layouts, is_exit); list.at < list.end; list.at++) {
         if (value_is_string(&list.at->type) || (list.at->type.format == VALUE_POINTER && size % sizeof(uint64_t)))
-            return 0;
-        size += (list.at->stored_size + 3UL) / 4 * 4;
+            return;
+        size_t filled = (list.at->stored_size + 3UL) / 4 * 4;
+        is_plain &= filled == list.at->type.size;
+        size += filled;
     }
-    size_t words = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
-    return words <= UINT8_MAX ? (uint8_t)words : 0;
+    if (size > INT8_MAX)
+        return;
+    layouts->words[is_exit] = (uint8_t)((size + sizeof(uint64_t) - 1) / sizeof(uint64_t));
+    layouts->plain_sizes[is_exit] = is_plain ? (uint8_t)size : 0;
 }
 
 static const struct uftrace_layouts *layouts_at(struct uftrace_folder *folder, const struct place *place)
@@ -214,8 +219,8 @@ static const struct uftrace_layouts *layouts_at(struct uftrace_folder *folder, c
                                       &place->module->enums};
     symbol->layouts = NEW(struct uftrace_layouts);
     uftrace_specs_apply(&folder->specs, &subject, &folder->recording->pool, symbol->layouts);
-    for (int is_exit = 0; is_exit < 2; is_exit++)
-        symbol->layouts->words[is_exit] = count_words(uftrace_layouts_of(symbol->layouts, is_exit));
+    measure_layouts(symbol->layouts, false);
+    measure_layouts(symbol->layouts, true);
     return symbol->layouts;
 }
 

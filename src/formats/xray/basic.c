@@ -136,8 +136,26 @@ static void close_stretch(struct part *part, const struct stretch *stretch)
     add_extent(thread, (struct xray_extent){stretch->offset, stretch->end});
 }
 
+// Steps over the calls that just go on from the one before, and returns the last of them.
+static const struct xray_basic_record *follow_stretch(const struct xray_survey *survey, struct run run)
+{
+    const uint8_t *is_known = survey->low_functions.items;
+    size_t count = survey->low_functions.count;
+    uint32_t tid = run.at->tid;
+    uint64_t time = run.at->time;
+    const struct xray_basic_record *at = run.at + 1;
+    for (;
+         at < run.end && LIKELY(at->type == XRAY_BASIC_CALL && at->kind <= XRAY_ENTER_ARGUMENTS) &&
+         LIKELY(at->tid == tid && at->time >= time) && LIKELY((uint32_t)at->function < count && is_known[at->function]);
+         at++)
+        time = at->time;
+    return at - 1;
+}
+
 static struct error *survey_run(struct part *part, struct run run, uint64_t offset, struct stretch *stretches)
 {
+    // Where threads take turns, it does not pay to try after each record.
+    enum { TRY_EVERY = 16 * RECORD_SIZE };
     const struct xray_basic_record *call = NULL;
     for (const struct xray_basic_record *at = run.at; at < run.end; at++, offset += RECORD_SIZE) {
         if (UNLIKELY(at->type != XRAY_BASIC_CALL || at->kind > XRAY_ENTER_ARGUMENTS)) {
@@ -147,15 +165,17 @@ static struct error *survey_run(struct part *part, struct run run, uint64_t offs
             stretches[at->argument.tid % STRETCH_COUNT].end = offset + RECORD_SIZE;
             continue;
         }
-        call = at;
         struct stretch *stretch = &stretches[at->tid % STRETCH_COUNT];
         if (UNLIKELY(stretch->tid != at->tid || at->time < stretch->last_time || offset - stretch->end > GAP_LIMIT)) {
             close_stretch(part, stretch);
             *stretch = (struct stretch){at->tid, at->pid, .first_time = at->time, .offset = offset};
         }
+        xray_survey_see_function(&part->survey, at->function, 0);
+        call = offset % TRY_EVERY ? at : follow_stretch(&part->survey, (struct run){at, run.end});
+        offset += (size_t)(call - at) * RECORD_SIZE;
+        at = call;
         stretch->last_time = at->time;
         stretch->end = offset + RECORD_SIZE;
-        xray_survey_see_function(&part->survey, at->function, 0);
     }
     return NULL;
 }
