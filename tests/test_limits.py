@@ -72,6 +72,64 @@ def test_huge_claim_is_refused_in_little_memory(kind):
     assert refusal("report", "input").startswith("calltrie: input")
 
 
+def many_fields(field):
+    return gzip.compress(b"\x32\0\x0a\0\x32\0\x32\0" + field * 30000000)
+
+
+def many_forks():
+    data = PerfData()
+    for number in range(1, 5000):
+        data.map(1, number << 12, 4096, "/no/file")
+    for number in range(2, 5000):
+        data.fork(number, 1)
+    return data.to_bytes()
+
+
+def many_long_paths():
+    """Blocks of one zstd frame: the start of each record as it is, and the rest of its path as one repeated byte."""
+    def block(kind, size, content):
+        return (size << 3 | kind << 1).to_bytes(3, "little") + content
+
+    data = PerfData()
+    data.records.append(record(81, bytes.fromhex("28b52ffd0038")))
+    for number in range(8000):
+        start = record(1, words(1, 4096, 4096, 0) + b"%08d" % number + bytes(60040), 2)[:48]
+        data.records.append(record(81, block(0, 48, start) + block(1, 60000, b"x") + block(1, 40, b"\0")))
+    return data.to_bytes()
+
+
+GROWING = {
+    "locations": lambda: many_fields(b"\x22\0"),
+    "strings": lambda: many_fields(b"\x32\0"),
+    "functions": lambda: many_fields(b"\x2a\0"),
+    "mappings": lambda: many_fields(b"\x1a\0"),
+    "lines": lambda: gzip.compress(b"\x32\0\x0a\0\x2a\0\x32\0\x22" + varints(40000000) + b"\x22\0" * 20000000),
+    "forks": many_forks,
+    "paths": many_long_paths,
+}
+
+
+@pytest.mark.parametrize("kind", GROWING)
+def test_small_file_that_describes_too_much(kind):
+    Path("input").write_bytes(GROWING[kind]())
+    assert "input: it describes too many addresses, names, threads or maps" in refusal("report", "--jobs=1", "input")
+
+
+def test_processes_that_have_ended_give_up_their_maps():
+    data = PerfData()
+    for number in range(1, 1000):
+        data.map(1, number << 12, 4096, "/no/file")
+    data.fork(2, 1)
+    data.comm(2, "worker", tid=3)
+    data.exit(2)
+    for pid in range(4, 20000):
+        data.fork(pid, 1)
+        data.exit(pid)
+        data.sample(pid, [0x1008])
+    data.sample(2, [0x1008], tid=3)
+    assert weights(data.write(), "--jobs=1", key="dso", **BOUNDS) == {"/no/file": 19997}
+
+
 @pytest.mark.parametrize("packing", ["zstd", "zlib"])
 def test_section_that_claims_to_unpack_to_terabytes(packing):
     seeds.compiled("plain", "profiled.c")

@@ -16,6 +16,7 @@ const char *string_pool_add_sized(struct string_pool *pool, const char *text, si
     copy[length] = '\0';
     pool->next += length + 1;
     pool->room -= length + 1;
+    pool->size += length + 1;
     return copy;
 }
 

@@ -9,7 +9,7 @@
 struct string_pool {
     VECTOR(char *) blocks;
     char *next;
-    size_t room;
+    size_t room, size; // of the last block; of all strings
 };
 
 const char *string_pool_add_sized(struct string_pool *pool, const char *text, size_t length);
@@ -30,3 +30,10 @@ uint32_t interner_keep(struct interner *interner, const char *text);
 bool interner_find(const struct interner *interner, const char *text, uint32_t *id);
 void interner_fini(struct interner *interner);
 SCOPE_FINISHES(interner)
+
+// In bytes, about.
+static inline size_t interner_size(const struct interner *interner)
+{
+    return interner->pool.size + interner->strings.capacity * sizeof(char *) +
+           interner->ids.capacity * sizeof(struct map_entry);
+}

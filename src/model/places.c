@@ -1,5 +1,6 @@
 #include "model/places.h"
 
+#include "base/growth.h"
 #include "symbols/inlines.h"
 
 struct dso_places {
@@ -138,8 +139,10 @@ static void add_places(struct places *places, const struct mapping *mapping, uin
 
 bool places_overflow(const struct places *places)
 {
-    return places->samples->places.count >> (32 - PLACE_COUNT_BITS) ||
-           places->samples->recording->catalog.functions.count >= FUNCTION_LIMIT - PLACE_COUNT_LIMIT;
+    const struct samples *samples = places->samples;
+    return (samples->input_size && growth_is_excessive(samples_size(samples), samples->input_size)) ||
+           samples->places.count >> (32 - PLACE_COUNT_BITS) ||
+           samples->recording->catalog.functions.count >= FUNCTION_LIMIT - PLACE_COUNT_LIMIT;
 }
 
 uint32_t places_look_up(struct places *places, const struct address_space *space, uint64_t address)

@@ -25,5 +25,5 @@ uint32_t places_look_up(struct places *places, const struct address_space *space
 
 // The place of an address that lies in no map.
 place_id places_unmapped(struct places *places, uint64_t address);
-// Whether there are more places than an address can stand for.
+// Whether there are more places than an address can stand for, or than the input may have.
 bool places_overflow(const struct places *places);

@@ -102,6 +102,16 @@ function_id samples_add_unnamed(struct samples *samples, uint32_t module, const 
                                 (struct function){.symbol = name, .module = module, .address = address});
 }
 
+size_t samples_size(const struct samples *samples)
+{
+    enum { PLACE_SIZE = 128, ENTRY_SIZE = 256 };
+    const struct catalog *catalog = &samples->recording->catalog;
+    size_t entries = catalog->functions.count + catalog->modules.count + samples->threads.count;
+    size_t texts = catalog->pool.size + catalog->shared.pool.size + samples->recording->pool.size +
+                   samples->thread_keys.pool.size + samples->module_paths.pool.size;
+    return samples->places.count * PLACE_SIZE + entries * ENTRY_SIZE + texts;
+}
+
 void samples_warn(struct samples *samples, const char *path, char *text)
 {
     if (samples->readers.count > 1)

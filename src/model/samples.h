@@ -105,7 +105,8 @@ struct samples {
     const char *command_line, *architecture; // NULL if unknown
     const char *chosen_event;                // by --event; NULL for none
     bool has_threads, has_times;
-    bool wants_lines; // set it before the first reading
+    bool wants_lines;  // set it before the first reading
+    size_t input_size; // of all inputs, for base/growth.h; zero if there are none
     struct sample_paths *paths;
     // The rest is private.
     struct interner thread_keys, module_paths, event_keys;
@@ -131,6 +132,9 @@ static inline place_id samples_add_place(struct samples *samples, struct place p
     vector_push(&samples->places, place);
     return (place_id)samples->places.count - 1;
 }
+
+// About how many bytes its tables take, with what a view keeps for each of their entries.
+size_t samples_size(const struct samples *samples);
 
 // Says which input it is about if there are several. Frees `text`.
 void samples_warn(struct samples *samples, const char *path, char *text);

@@ -1,5 +1,6 @@
 #include "pgo/perf_data.h"
 
+#include "base/growth.h"
 #include "base/text.h"
 #include "formats/perf/reader.h"
 
@@ -154,6 +155,14 @@ static size_t read_batch(void *reader, const struct perf_record *records, size_t
     return done;
 }
 
+static struct error *check_size(void *context)
+{
+    const struct reader *reader = context;
+    size_t size = reader->loads.capacity * sizeof(struct map_entry) + interner_size(&reader->paths) +
+                  reader->build_ids.capacity * sizeof(struct perf_build_id) + perf_file_table_size(reader->file);
+    return growth_check(reader->file->path, size, reader->file->map.size);
+}
+
 struct error *perf_data_read(struct perf_file *file, const struct sample_selection *selection,
                              const struct image *image, struct virtual_unwinder *unwinder,
                              const struct notices *notices)
@@ -162,7 +171,7 @@ struct error *perf_data_read(struct perf_file *file, const struct sample_selecti
     struct cursor entries = file->features[FEATURE_BUILD_IDS];
     for (struct perf_mapping entry; perf_file_next_build_id(&entries, &entry);)
         add_build_id(&reader, &entry);
-    TRY(perf_file_read(file, &(struct perf_visitor){&reader, 0, 1, .apply = read_batch}));
+    TRY(perf_file_read(file, &(struct perf_visitor){&reader, 0, 1, .apply = read_batch, check_size}));
     if (!reader.has_branches)
         return error_new("%s: holds no branch samples; record them with 'calltrie sample -b'", file->path);
     if (!reader.has_mapping && reader.has_other_build)

@@ -2,7 +2,7 @@
 
 #include "symbols/imports.h"
 
-enum { USUAL_STUB_SIZE = 16 };
+enum { USUAL_STUB_SIZE = 16, NAME_LIMIT = 16 << 10 };
 
 // These give the address of the slot that a stub jumps through, or zero.
 static uint64_t slot_of_x86_64(struct cursor stub, uint64_t address)
@@ -49,7 +49,7 @@ void plt_read_symbols(const struct elf_file *file, struct string_pool *names, st
             uint64_t stub_size = cursor_left(&stub);
             const char *name = (const char *)map_get(&by_slot, is_arm64 ? slot_of_arm64(stub, address)
                                                                         : slot_of_x86_64(stub, address));
-            name = name ? string_pool_take(names, memory_format("%s@plt", name)) : "@plt";
+            name = name ? string_pool_take(names, memory_format("%.*s@plt", NAME_LIMIT, name)) : "@plt";
             vector_push(&out->symbols, (struct symbol){address, stub_size, name, STT_FUNC, 0});
         }
     }

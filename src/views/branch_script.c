@@ -1,5 +1,6 @@
 #include "views/branch_script.h"
 
+#include "base/growth.h"
 #include "base/text.h"
 #include "formats/perf/processes.h"
 #include "formats/perf/reader.h"
@@ -78,6 +79,17 @@ static void print_sample(struct printer *printer, const struct perf_sample *samp
     printer->sample_count++;
 }
 
+static size_t table_size(const struct printer *printer)
+{
+    return perf_processes_size(&printer->processes) + perf_file_table_size(printer->file);
+}
+
+static struct error *check_size(void *context)
+{
+    const struct printer *printer = context;
+    return growth_check(printer->file->path, table_size(printer), printer->file->map.size);
+}
+
 static size_t print_batch(void *context, const struct perf_record *records, size_t count)
 {
     struct printer *printer = context;
@@ -87,6 +99,8 @@ static size_t print_batch(void *context, const struct perf_record *records, size
                 ? !perf_sample_parse(&printer->file->events.list.items[records[i].event], &records[i], &sample)
                 : !perf_processes_apply(&printer->processes, &records[i]))
             return i;
+        if (growth_is_excessive(table_size(printer), printer->file->map.size))
+            return i;
         if (sample.branch_count)
             print_sample(printer, &sample);
     }
@@ -95,7 +109,7 @@ static size_t print_batch(void *context, const struct perf_record *records, size
 
 static struct error *print_records(struct printer *printer, struct perf_file *file)
 {
-    TRY(perf_file_read(file, &(struct perf_visitor){printer, 0, 1, .apply = print_batch}));
+    TRY(perf_file_read(file, &(struct perf_visitor){printer, 0, 1, .apply = print_batch, check_size}));
     return printer->sample_count
                ? NULL
                : error_new("%s: holds no branch samples; record them with 'calltrie sample -b'", file->path);

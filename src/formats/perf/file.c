@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stddef.h>
 
-enum { PIPE_HEADER_SIZE = 16, EVENT_LIMIT = 1 << 16, UPDATE_NAME = 2 };
+enum { PIPE_HEADER_SIZE = 16, EVENT_LIMIT = 1 << 16, NAME_LIMIT = 256, UPDATE_NAME = 2 };
 
 static const char old_magic[] = "PERFFILE", swapped_magic[] = "2ELIFREP";
 
@@ -51,7 +51,7 @@ static void add_event(struct perf_file *file, struct cursor attr_bytes, struct c
 static void name_event(struct perf_file *file, uint64_t event, const char *name)
 {
     if (event < file->events.list.count && *name && !file->events.list.items[event].name)
-        file->events.list.items[event].name = memory_require(strdup(name));
+        file->events.list.items[event].name = memory_require(strndup(name, NAME_LIMIT));
 }
 
 static void name_events(struct perf_file *file)
@@ -262,4 +262,11 @@ bool perf_file_is_simpleperf(const struct perf_file *file)
     return file->features[FEATURE_META].at || file->features[FEATURE_SYMBOLS].at ||
            file->features[FEATURE_SYMBOLS_PROTOBUF].at ||
            (cursor_u32(&words) && strstr(take_text(&words), "simpleperf"));
+}
+
+size_t perf_file_table_size(const struct perf_file *file)
+{
+    size_t size = file->events.by_id.capacity * sizeof(struct map_entry);
+    return size + file->events.list.count * (sizeof(struct perf_event) + NAME_LIMIT) +
+           file->events.id_count * 2 * sizeof(uint64_t);
 }

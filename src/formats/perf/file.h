@@ -69,6 +69,9 @@ bool perf_file_is_simpleperf(const struct perf_file *file);
 // Takes the next entry from a copy of FEATURE_BUILD_IDS: see perf_build_id_parse().
 bool perf_file_next_build_id(struct cursor *entries, struct perf_mapping *out);
 
+// About how many bytes its events take.
+size_t perf_file_table_size(const struct perf_file *file);
+
 // For the reader: takes in what a record says of events and features. `stays` tells that it lies in the file's map.
 void perf_file_describe(struct perf_file *file, const struct perf_record *record, bool stays);
 // Takes a record, and the bytes that follow some outside their size. False if it does not fit.

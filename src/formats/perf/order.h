@@ -16,8 +16,8 @@ struct order_run {
 // All zeroes but `events` is empty.
 struct perf_order {
     const struct perf_events *events;
-    size_t copied_size; // of the copies that it holds
     // The rest is private.
+    size_t copied_size;
     VECTOR(struct order_run) heap;
     struct order_run open;
     uint64_t open_time; // of the open run's last record
@@ -36,6 +36,12 @@ void perf_order_end(struct perf_order *order);
 // Gives at most `room` records, and fewer once they have `size` bytes; none if no record can come out yet. The bytes of
 // copies are valid until the next call.
 size_t perf_order_next(struct perf_order *order, struct perf_record *out, size_t room, size_t size);
+// Of its copies and its runs.
+static inline size_t perf_order_size(const struct perf_order *order)
+{
+    return order->copied_size + order->heap.count * 2 * sizeof(struct order_run);
+}
+
 // How far before `end` the records that are no copies begin.
 size_t perf_order_span(const struct perf_order *order, const uint8_t *end);
 void perf_order_fini(struct perf_order *order);

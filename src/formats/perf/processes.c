@@ -33,7 +33,9 @@ void perf_processes_fini(struct perf_processes *processes)
 
 static void add_mapping(struct perf_processes *processes, struct address_space *space, struct mapping mapping)
 {
+    processes->mapping_count -= space->mappings.capacity;
     address_space_map(space, mapping);
+    processes->mapping_count += space->mappings.capacity;
     space->version = ++processes->version;
 }
 
@@ -69,6 +71,7 @@ struct perf_thread *perf_processes_thread(struct perf_processes *processes, int3
         thread = NEW(struct perf_thread);
         *thread = (struct perf_thread){.tid = tid, .process = process_of(processes, pid)};
         thread->name = thread->process->name;
+        thread->process->live_count++;
         *map_put(&processes->threads, key) = (uintptr_t)thread;
     }
     if (UNLIKELY(thread->process_name != thread->process->name)) {
@@ -86,6 +89,13 @@ static void set_name(struct perf_thread *thread, const char *name)
         thread->process->name = name;
 }
 
+// An id is used again by a new thread, or by one that calls exec and takes the place of its process's first.
+static void revive(struct perf_thread *thread)
+{
+    thread->process->live_count += thread->has_ended;
+    thread->has_ended = false;
+}
+
 static void apply_fork(struct perf_processes *processes, const struct perf_task *task)
 {
     if (task->tid == task->parent_tid || (task->pid != task->tid && task->pid != task->parent_pid))
@@ -93,16 +103,38 @@ static void apply_fork(struct perf_processes *processes, const struct perf_task 
     const struct perf_thread *parent = perf_processes_thread(processes, task->parent_pid, task->parent_tid);
     struct perf_thread *child = perf_processes_thread(processes, task->pid, task->tid);
     set_name(child, parent->name);
+    revive(child);
     if (child->process == parent->process || task->is_exec)
         return;
     // Equal maps may share a version, and so what is cached for it.
     struct address_space *space = &child->process->space;
     const struct address_space *from = &parent->process->space;
     space->mappings.count = 0;
+    processes->mapping_count -= space->mappings.capacity;
     vector_append(&space->mappings, from->mappings.items, from->mappings.count);
+    processes->mapping_count += space->mappings.capacity;
     space->version = from->version;
     if (processes->is_simpleperf)
         map_stored_jit(processes, child->process);
+}
+
+static void apply_exit(struct perf_processes *processes, const struct perf_task *task)
+{
+    struct perf_thread *thread = perf_processes_thread(processes, task->pid, task->tid);
+    if (thread->has_ended)
+        return;
+    thread->has_ended = true;
+    if (--thread->process->live_count)
+        return;
+    struct perf_process **oldest = &processes->ended[processes->ended_count++ % ENDED_PROCESS_LIMIT];
+    struct perf_process *spent = *oldest;
+    *oldest = thread->process;
+    thread->process->ended_at = processes->ended_count;
+    if (spent && !spent->live_count && processes->ended_count - spent->ended_at >= ENDED_PROCESS_LIMIT) {
+        processes->mapping_count -= spent->space.mappings.capacity;
+        vector_fini(&spent->space.mappings);
+        spent->space.version = ++processes->version;
+    }
 }
 
 static bool apply_task(struct perf_processes *processes, const struct perf_record *record)
@@ -112,9 +144,13 @@ static bool apply_task(struct perf_processes *processes, const struct perf_recor
         return false;
     if (record->type == PERF_RECORD_FORK) {
         apply_fork(processes, &task);
+    } else if (record->type == PERF_RECORD_EXIT) {
+        apply_exit(processes, &task);
     } else {
         uint32_t name = interner_add(&processes->names, task.name);
-        set_name(perf_processes_thread(processes, task.pid, task.tid), processes->names.strings.items[name]);
+        struct perf_thread *thread = perf_processes_thread(processes, task.pid, task.tid);
+        revive(thread);
+        set_name(thread, processes->names.strings.items[name]);
     }
     return true;
 }
@@ -220,6 +256,7 @@ bool perf_processes_apply(struct perf_processes *processes, const struct perf_re
         return apply_mapping(processes, record);
     case PERF_RECORD_COMM:
     case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
         return apply_task(processes, record);
     case PERF_RECORD_KSYMBOL:
         return apply_kernel_code(processes, perf_record_body(record));
@@ -230,6 +267,15 @@ bool perf_processes_apply(struct perf_processes *processes, const struct perf_re
     default:
         return true;
     }
+}
+
+size_t perf_processes_size(const struct perf_processes *processes)
+{
+    enum { TASK_SIZE = 128 };
+    const struct dsos *dsos = processes->dsos;
+    return (processes->threads.count + processes->processes.count) * TASK_SIZE +
+           processes->mapping_count * sizeof(struct mapping) + interner_size(&processes->names) +
+           interner_size(&dsos->keys) + dsos->list.count * 2 * sizeof(struct dso);
 }
 
 struct error *perf_file_describe_dsos(const struct perf_file *file, struct dsos *dsos)

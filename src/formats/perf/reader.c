@@ -1,16 +1,16 @@
 #include "formats/perf/reader.h"
 
-#include "base/relay.h"
 #include "base/workers.h"
 #include "formats/perf/order.h"
 #include "formats/perf/pages.h"
 
+#include <stdatomic.h>
 #include <zstd.h>
 
 enum {
     UNPACK_STEP = WORK_SIZE(256 << 10),
-    LONG_RECORD_LIMIT = 256 << 20,
-    QUEUE_LIMIT = 256 << 20, // of unpacked records that wait for their turn in a file with no rounds
+    LONG_RECORD_LIMIT = 64 << 20,
+    QUEUE_LIMIT = 128 << 20, // of unpacked records that wait for their turn in a file with no rounds
     FORGET_STEP = 4 << 20,
     HOLD_LIMIT = 64 << 20,
     SCAN_STEP = WORK_SIZE(256 << 10),
@@ -22,7 +22,9 @@ enum {
 struct perf_reader {
     struct perf_file *file;
     const struct perf_visitor *visitor;
-    struct relay *relay;
+    size_t taken_count;            // of batches
+    atomic_size_t delivered_count; // SIZE_MAX once one has failed
+    bool has_taken_all;
     struct error *error; // of the batches that were delivered
     struct cursor in;
     struct perf_order order;
@@ -174,6 +176,15 @@ static struct error *join(struct perf_reader *reader, struct perf_record *record
     return NULL;
 }
 
+// The other workers read the file's events, which seldom change. False if a batch has failed, so that the wait is vain.
+static bool await_earlier_batches(const struct perf_reader *reader)
+{
+    enum { PAUSE = 50 }; // microseconds
+    while (reader->delivered_count < reader->taken_count)
+        usleep(PAUSE);
+    return reader->delivered_count != SIZE_MAX;
+}
+
 // Acts on a record that a recorder added, and tells whether it was only part of the container.
 static struct error *unwrap(struct perf_reader *reader, struct perf_record *record, bool *is_spent)
 {
@@ -183,10 +194,8 @@ static struct error *unwrap(struct perf_reader *reader, struct perf_record *reco
     *is_spent = is_packed || record->type == RECORD_ROUND || record->type == RECORD_SPLIT;
     if (record->type == RECORD_ROUND)
         perf_order_end_round(&reader->order);
-    if (!*is_spent && reader->in.at > reader->file->described_until) {
-        relay_drain(reader->relay);
+    if (!*is_spent && reader->in.at > reader->file->described_until && await_earlier_batches(reader))
         perf_file_describe(reader->file, record, lies_in_file(reader, record));
-    }
     return is_packed ? begin_unpacking(reader, record) : NULL;
 }
 
@@ -222,7 +231,7 @@ static struct error *scan(struct perf_reader *reader, struct perf_record *out)
         perf_order_add(&reader->order, out, !lies_in_file(reader, out));
         if (!is_unpacked)
             extend_run(reader);
-        if (UNLIKELY(reader->order.copied_size > QUEUE_LIMIT)) {
+        if (UNLIKELY(reader->decoder && perf_order_size(&reader->order) > QUEUE_LIMIT)) {
             perf_order_end_round(&reader->order);
             out->size = 0;
             return NULL;
@@ -273,12 +282,13 @@ static struct error *fill(struct batch *batch, bool *has_more)
     return NULL;
 }
 
-static bool take_batch(void *part, struct relay *relay)
+static bool take_batch(void *part)
 {
     struct batch *batch = part;
     struct perf_reader *reader = batch->reader;
     bool has_more = false;
-    reader->relay = relay;
+    if (reader->has_taken_all)
+        return false;
     batch->count = batch->size = batch->copies.count = 0;
     batch->error = fill(batch, &has_more);
     batch->end = place_of(reader, reader->in.at);
@@ -288,15 +298,18 @@ static bool take_batch(void *part, struct relay *relay)
     size_t behind = perf_order_span(&reader->order, reader->in.at) + reader->visitor->count * reader->largest_batch;
     batch->pages =
         page_window_plan(&reader->window, batch->end - MIN(batch->end, behind), batch->end, reader->largest_batch);
-    return has_more;
+    reader->taken_count++;
+    reader->has_taken_all = !has_more;
+    return true;
 }
 
-static void prepare_batch(void *part)
+static bool prepare_batch(void *part)
 {
     const struct batch *batch = part;
     page_work_do(&batch->reader->file->map, batch->pages);
     if (batch->reader->visitor->prepare)
         batch->reader->visitor->prepare(batch->part, batch->records, batch->count);
+    return true;
 }
 
 static bool deliver_batch(void *part)
@@ -304,7 +317,11 @@ static bool deliver_batch(void *part)
     struct batch *batch = part;
     struct perf_reader *reader = batch->reader;
     size_t done = reader->visitor->apply(batch->part, batch->records, batch->count);
-    reader->error = done < batch->count ? damage_before(reader, &batch->records[done], batch->end) : MOVE(batch->error);
+    reader->error = reader->visitor->check(batch->part);
+    if (!reader->error)
+        reader->error =
+            done < batch->count ? damage_before(reader, &batch->records[done], batch->end) : MOVE(batch->error);
+    reader->delivered_count = reader->error ? SIZE_MAX : reader->delivered_count + 1;
     return !reader->error;
 }
 
@@ -330,8 +347,8 @@ struct error *perf_file_read(struct perf_file *file, const struct perf_visitor *
         batches[i].reader = &reader;
         batches[i].part = (char *)visitor->parts + i * visitor->part_size;
     }
-    relay_run(&(struct relay_steps){take_batch, prepare_batch, deliver_batch}, batches, sizeof(*batches),
-              visitor->count);
+    static const struct relay_stage stages[] = {{take_batch, true}, {prepare_batch, false}, {deliver_batch, true}};
+    workers_relay(batches, sizeof(*batches), visitor->count, stages, COUNT_OF(stages));
     for (size_t i = 0; i < visitor->count; i++) {
         vector_fini(&batches[i].copies);
         error_destroy(batches[i].error);

@@ -11,6 +11,8 @@ struct perf_visitor {
     void (*prepare)(void *part, const struct perf_record *records, size_t count);
     // Runs for one batch at a time, in order. It stops at a record whose fields do not fit, and tells how far it came.
     size_t (*apply)(void *part, const struct perf_record *records, size_t count);
+    // Runs after it, and its error comes first: `apply` may stop for a cause that this names.
+    struct error *(*check)(void *part);
 };
 
 // How many workers the file has work for. See workers_count() for `jobs`.

@@ -48,6 +48,7 @@ void perf_events_add_id(struct perf_events *events, uint32_t event, uint64_t id)
     uint64_t *place = map_put(&events->by_id, id);
     if (*place != event + 1)
         vector_push(&events->list.items[event].ids, id);
+    events->id_count += *place != event + 1;
     *place = event + 1;
 }
 

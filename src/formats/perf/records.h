@@ -45,7 +45,8 @@ struct perf_event {
 // All zeroes is empty.
 struct perf_events {
     VECTOR(struct perf_event) list;
-    struct map by_id;           // to a place in the list, plus one
+    struct map by_id; // to a place in the list, plus one
+    size_t id_count;
     uint8_t id_at, id_from_end; // like an event's `time_at`; all events share them
 };
 

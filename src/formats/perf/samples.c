@@ -1,4 +1,5 @@
 // perf.data as a recording of samples.
+#include "base/growth.h"
 #include "base/text.h"
 #include "formats/formats.h"
 #include "formats/perf/drafts.h"
@@ -34,6 +35,7 @@ struct pass {
     struct map counters; // by id and thread, the last value plus one
     VECTOR(place_id) frames;
     uint64_t count, lost_records, lost_samples;
+    size_t waiting_frames; // that the waiting samples have room for
     uint64_t stack_ends[UNWIND_END_COUNT];
 };
 
@@ -108,7 +110,9 @@ static void add_off_cpu(struct pass *pass, struct sample sample, int32_t tid)
     }
     last->sample = sample;
     last->frames.count = 0;
+    pass->waiting_frames -= last->frames.capacity;
     vector_append(&last->frames, pass->frames.items, pass->frames.count);
+    pass->waiting_frames += last->frames.capacity;
 }
 
 // Each event of a group weighs what its counter has grown by. simpleperf has the leader weigh its period.
@@ -239,10 +243,30 @@ static size_t add_drafts(struct worker *worker, const struct perf_record *record
     return done;
 }
 
+static size_t table_size(const struct pass *pass)
+{
+    return samples_size(pass->self->samples) + perf_processes_size(&pass->processes) +
+           perf_file_table_size(pass->self->file) + pass->counters.capacity * sizeof(struct map_entry) +
+           pass->waiting.count * 2 * sizeof(struct waiting_sample) + pass->waiting_frames * sizeof(place_id);
+}
+
+static struct error *check_size(void *part)
+{
+    const struct pass *pass = ((const struct worker *)part)->pass;
+    const struct perf_samples *self = pass->self;
+    TRY(growth_check(self->file->path, table_size(pass), self->samples->input_size));
+    if (places_overflow(self->places))
+        return error_new("%s: its samples lie at more addresses than calltrie can tell apart", self->file->path);
+    return NULL;
+}
+
 static bool add_other(struct pass *pass, const struct perf_record *record)
 {
     *(record->type == PERF_RECORD_LOST ? &pass->lost_records : &pass->lost_samples) += perf_record_losses(record);
-    return perf_processes_apply(&pass->processes, record);
+    // One fork copies all maps.
+    return perf_processes_apply(&pass->processes, record) &&
+           (record->type != PERF_RECORD_FORK ||
+            !growth_is_excessive(table_size(pass), pass->self->samples->input_size));
 }
 
 static void draft_batch(void *part, const struct perf_record *records, size_t count)
@@ -289,14 +313,13 @@ static struct error *read_records(struct pass *pass)
     SCOPED(memory) struct worker *workers = NEW_ARRAY(struct worker, count);
     for (size_t i = 0; i < count; i++)
         worker_init(&workers[i], pass);
-    struct error *error = perf_file_read(
-        self->file, &(struct perf_visitor){workers, sizeof(*workers), count, drafts ? draft_batch : NULL, apply_batch});
+    struct error *error =
+        perf_file_read(self->file, &(struct perf_visitor){workers, sizeof(*workers), count, drafts ? draft_batch : NULL,
+                                                          apply_batch, check_size});
     for (size_t i = 0; i < count; i++) {
         chain_reader_fini(&workers[i].chains);
         drafts_fini(&workers[i].drafts);
     }
-    if (!error && places_overflow(self->places))
-        return error_new("%s: its samples lie at more addresses than calltrie can tell apart", self->file->path);
     return error;
 }
 
@@ -427,6 +450,7 @@ static struct error *open_samples(const struct input *input, struct recording *r
     struct perf_samples *self = NEW(struct perf_samples);
     *self = (struct perf_samples){.reader = {read_samples, destroy}, .file = MOVE(file), .dsos = MOVE(dsos)};
     self->samples = samples_add_reader(recording, &self->reader);
+    self->samples->input_size += self->file->map.size;
     self->samples->chosen_event = input->options->event;
     self->dsos->recorded_until = input->status.st_mtim;
     self->is_simpleperf = perf_file_is_simpleperf(self->file);

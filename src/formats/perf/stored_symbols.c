@@ -1,6 +1,6 @@
 #include "formats/perf/stored_symbols.h"
 
-#include "base/bytes.h"
+#include "base/protobuf.h"
 
 struct entry {
     const char *path;
@@ -45,31 +45,7 @@ static bool read_packed_entry(struct cursor in, struct dsos *dsos)
     return !in.failed;
 }
 
-// One field of a protobuf message.
-struct field {
-    uint64_t number, value;
-    struct cursor bytes;
-};
-
-static bool next_field(struct cursor *in, struct field *out)
-{
-    enum { WIRE_VARINT = 0, WIRE_EIGHT = 1, WIRE_SIZED = 2, WIRE_FOUR = 5 };
-    if (!cursor_left(in))
-        return false;
-    uint64_t tag = cursor_varint(in), wire = tag & 7;
-    *out = (struct field){.number = tag >> 3, .bytes = cursor_over(NULL, 0)};
-    if (wire == WIRE_VARINT)
-        out->value = cursor_varint(in);
-    else if (wire == WIRE_SIZED)
-        out->bytes = cursor_sized(in);
-    else if (wire == WIRE_EIGHT || wire == WIRE_FOUR)
-        out->value = cursor_unsigned(in, wire == WIRE_EIGHT ? 8 : 4);
-    else
-        cursor_fail(in);
-    return !in->failed;
-}
-
-static const char *text_of(struct dsos *dsos, const struct field *field)
+static const char *text_of(struct dsos *dsos, const struct protobuf_field *field)
 {
     return string_pool_add_sized(&dsos->pool, (const char *)field->bytes.at, cursor_left(&field->bytes));
 }
@@ -78,7 +54,7 @@ static struct symbol read_symbol_message(struct cursor *in, struct dsos *dsos)
 {
     enum { ADDRESS = 1, SIZE, NAME };
     struct symbol symbol = {.name = "", .type = STT_FUNC};
-    for (struct field field; next_field(in, &field);) {
+    for (struct protobuf_field field; protobuf_next(in, &field);) {
         symbol.address = field.number == ADDRESS ? field.value : symbol.address;
         symbol.size = field.number == SIZE ? field.value : symbol.size;
         symbol.name = field.number == NAME ? text_of(dsos, &field) : symbol.name;
@@ -90,13 +66,13 @@ static bool read_entry_message(struct cursor in, struct dsos *dsos)
 {
     enum { PATH = 1, KIND, ADDRESS, SYMBOL, ELF_PART = 6, MODULE_PART };
     struct entry entry = {.path = ""};
-    for (struct field field, inner; next_field(&in, &field);) {
+    for (struct protobuf_field field, inner; protobuf_next(&in, &field);) {
         entry.path = field.number == PATH ? text_of(dsos, &field) : entry.path;
         entry.kind = field.number == KIND ? field.value : entry.kind;
         entry.address = field.number == ADDRESS ? field.value : entry.address;
         if (field.number == SYMBOL)
             vector_push(&entry.table.symbols, read_symbol_message(&field.bytes, dsos));
-        if ((field.number == ELF_PART || field.number == MODULE_PART) && next_field(&field.bytes, &inner))
+        if ((field.number == ELF_PART || field.number == MODULE_PART) && protobuf_next(&field.bytes, &inner))
             entry.offset = inner.value;
         in.failed |= field.bytes.failed;
     }

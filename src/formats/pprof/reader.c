@@ -1,5 +1,6 @@
 // Reads a pprof profile, gzipped or not. Each of its sample types is an event.
 #include "base/file.h"
+#include "base/growth.h"
 #include "base/protobuf.h"
 #include "formats/formats.h"
 #include "formats/pprof/fields.h"
@@ -8,7 +9,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-enum { SIZE_LIMIT = 1 << 30, TYPE_LIMIT = 256, DEPTH_LIMIT = 1 << 20, FLAT_FIELDS = 8 };
+enum { SIZE_LIMIT = 1 << 30, SMALL_LIMIT = 64 << 20, PACKING_LIMIT = 64 };
+enum { TYPE_LIMIT = 256, DEPTH_LIMIT = 1 << 20, FLAT_FIELDS = 8 };
 
 struct sample_type {
     const char *name;
@@ -82,6 +84,13 @@ static const char *string_at(struct pprof_reader *self, uint64_t index)
     return "";
 }
 
+static size_t table_size(const struct pprof_reader *self)
+{
+    enum { ITEM_SIZE = 64 };
+    return samples_size(self->samples) + self->pool.size + self->strings.count * 2 * sizeof(char *) +
+           (self->mappings.count + self->function_messages.count) * ITEM_SIZE;
+}
+
 typedef void field_reader(struct pprof_reader *self, const struct protobuf_field *field, void *context);
 
 // Fields come in any order, so each kind takes a pass of its own.
@@ -90,11 +99,13 @@ static struct error *each_field(struct pprof_reader *self, uint64_t number, fiel
     struct cursor in = cursor_over(self->bytes.items, self->bytes.count);
     while (cursor_left(&in)) {
         size_t offset = self->bytes.count - cursor_left(&in);
-        struct protobuf_field field;
+        struct protobuf_field field = {0};
         if (!protobuf_next(&in, &field))
             self->fault = "a field is malformed or cut off";
         else if (field.number == number)
             read(self, &field, context);
+        if (!self->fault && field.number == number)
+            TRY(growth_check(self->path, table_size(self), self->samples->input_size));
         if (self->fault)
             return error_new("%s: not a sound pprof profile at byte %zu of its content: %s", self->path, offset,
                              self->fault);
@@ -196,7 +207,7 @@ static void read_location(struct pprof_reader *self, const struct protobuf_field
     struct place place = {.address = flat.values[LOCATION_ADDRESS] - mapping.bias, .module = mapping.module};
     struct cursor in = field->bytes;
     for (struct protobuf_field line; protobuf_next(&in, &line);)
-        if (line.number == LOCATION_LINE)
+        if (line.number == LOCATION_LINE && !growth_is_excessive(table_size(self), samples->input_size))
             add_line(self, place, line.bytes);
     if (samples->places.count == first) {
         const char *path = samples->recording->catalog.modules.items[place.module].path;
@@ -379,14 +390,14 @@ static bool recognises(const struct input *input)
 }
 
 // The rare large profile is measured first, so that one past the limit is refused before it fills the memory.
-static int unpack_within_limit(struct cursor in, byte_vector *out)
+static int unpack_within_limit(struct cursor in, size_t limit, byte_vector *out)
 {
-    enum { UNMEASURED_LIMIT = 64 << 20 };
+    enum { UNMEASURED_LIMIT = 32 << 20 };
     int status = unpack(in, UNMEASURED_LIMIT, out);
-    if (status != Z_OK || unpack(in, SIZE_LIMIT, NULL) == Z_OK)
+    if (status != Z_OK || unpack(in, limit, NULL) == Z_OK)
         return status;
     out->count = 0;
-    return unpack(in, SIZE_LIMIT, out);
+    return unpack(in, limit, out);
 }
 
 static struct error *load(const struct input *input, byte_vector *out)
@@ -394,13 +405,16 @@ static struct error *load(const struct input *input, byte_vector *out)
     struct file_map map;
     TRY(file_map_init(&map, input->descriptor, input->path));
     int status = map.size > SIZE_LIMIT ? Z_OK : Z_STREAM_END;
+    size_t limit = MIN(SIZE_LIMIT, SMALL_LIMIT + PACKING_LIMIT * map.size);
     if (status == Z_STREAM_END && is_gzip(input->head))
-        status = unpack_within_limit(cursor_over(map.bytes, map.size), out);
+        status = unpack_within_limit(cursor_over(map.bytes, map.size), limit, out);
     else if (status == Z_STREAM_END)
         vector_append(out, map.bytes, map.size);
     file_map_fini(&map);
     if (status == Z_OK)
-        return error_new("%s: a pprof profile of more than 1 GiB is too large", input->path);
+        return error_new("%s: a pprof profile may unpack to 64 MiB and %d times its size, and to 1 GiB at most; this "
+                         "one is too large",
+                         input->path, PACKING_LIMIT);
     if (status != Z_STREAM_END)
         return error_new("%s: its gzip data is %s after %zu bytes of content", input->path,
                          status == Z_BUF_ERROR ? "cut off" : "damaged", out->count);
@@ -424,6 +438,7 @@ static struct error *open_profile(const struct input *input, struct recording *r
                                   .counting = SIZE_MAX};
     self->samples = samples_add_reader(recording, &self->reader);
     self->samples->chosen_event = input->options->event;
+    self->samples->input_size += (size_t)input->status.st_size;
     TRY(load(input, &self->bytes));
     TRY(each_field(self, PROFILE_STRING, read_string, NULL));
     TRY(each_field(self, PROFILE_SAMPLE_TYPE, read_type, NULL));

@@ -155,12 +155,14 @@ static const char *read_section(struct reader *reader, uint64_t type, uint32_t f
 static struct error *read_sections(struct reader *reader, const char *path, struct cursor file)
 {
     struct cursor table = reader->in;
+    size_t total = 0; // sections that overlap would be read many times
     for (uint64_t left = cursor_u64(&table); left; left--) {
         uint64_t type = cursor_u64(&table), flags = cursor_u64(&table), offset = cursor_u64(&table);
         struct cursor rest = file;
         cursor_take(&rest, offset);
         reader->in = cursor_take(&rest, cursor_u64(&table));
-        if (table.failed || rest.failed)
+        total += cursor_left(&reader->in);
+        if (table.failed || rest.failed || total > cursor_left(&file))
             return error_new("%s: is cut off, or its table of sections is damaged", path);
         const char *refusal = (uint32_t)flags ? "it is compressed; 'llvm-profdata merge --sample --text' unpacks it"
                                               : read_section(reader, type, (uint32_t)(flags >> 32));

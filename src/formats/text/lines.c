@@ -59,6 +59,7 @@ struct error *text_samples_open(const struct input *input, struct recording *rec
     *self = (struct text_samples){
         .reader = {read, destroy}, .map = map, .path = string_pool_add(&recording->pool, input->path)};
     self->samples = samples_add_reader(recording, &self->reader);
+    self->samples->input_size += map.size;
     self->samples->chosen_event = input->options->event;
     return NULL;
 }
