@@ -36,6 +36,19 @@ def test_text_as_people_save_it(binary, script, tmp_path):
     assert profile_of(binary, "--ps=-", input=script.read_text()).stdout == profile_of(binary, "--ps", script).stdout
 
 
+def test_any_number_of_jobs_gives_the_same(binary, script, tmp_path):
+    text = script.read_text()
+    text *= 1 + (2 << 20) // len(text)
+    # A line longer than a worker's share, a bad one, and a last one with no end.
+    (tmp_path / "long").write_text(text + "#" * 700000 + "\n 0x1/0x2/ 0x3/\n" + text.rstrip())
+    (tmp_path / "twice").write_text(text * 2)
+    results = [profile_of(binary, "--ps=long", f"--jobs={jobs}") for jobs in (1, 2, 4)]
+    results.append(profile_of(binary, "--ps=-", input=(tmp_path / "long").read_text()))
+    assert {done.stdout for done in results} == {profile_of(binary, "--ps=twice").stdout}
+    bad_line = text.count("\n") + 2
+    assert all(f":{bad_line}: this line cannot be read in full; 1 such" in done.stderr for done in results)
+
+
 def test_flag_syntax(binary, script, tmp_path):
     (tmp_path / "flags").write_text(f"-perfscript {script}\r\n-csspgo-preinliner=1 --csspgo-preinliner=false\n")
     assert profile_of(binary, "@flags").stdout == profile_of(binary, "--ps", script, "--csspgo-preinliner=0").stdout

@@ -75,6 +75,57 @@ char *line_reader_next(struct line_reader *reader)
     return reader->error ? NULL : line + text_mark_size(line);
 }
 
+static size_t count_lines(const char *text, size_t size)
+{
+    enum { STEP = 128 }; // so that the compiler can count in a vector of bytes
+    size_t count = 0, at = 0;
+    for (; at + STEP <= size; at += STEP) {
+        uint8_t found = 0;
+        for (size_t i = 0; i < STEP; i++)
+            found = (uint8_t)(found + (text[at + i] == '\n'));
+        count += found;
+    }
+    for (; at < size; at++)
+        count += text[at] == '\n';
+    return count;
+}
+
+bool line_reader_split(struct line_reader *reader, struct line_reader *piece)
+{
+    // The bytes are read into the piece's buffer, and what follows its last line is kept for the next.
+    if (piece->capacity < reader->capacity) {
+        piece->buffer = memory_require(realloc(piece->buffer, reader->capacity + 1));
+        piece->capacity = reader->capacity;
+    }
+    *piece = (struct line_reader){reader->path,
+                                  reader->number,
+                                  reader->descriptor,
+                                  piece->buffer,
+                                  .end = reader->end - reader->start,
+                                  .capacity = piece->capacity,
+                                  .is_drained = reader->is_drained};
+    memcpy(piece->buffer, reader->buffer + reader->start, piece->end);
+    const char *last = NULL;
+    while (!last && !piece->is_drained && !reader->error) {
+        size_t seen = piece->end;
+        reader->error = refill(piece);
+        last = memrchr(piece->buffer + seen, '\n', piece->end - seen);
+    }
+    size_t rest = last ? (size_t)(piece->buffer + piece->end - last) - 1 : 0;
+    if (rest > reader->capacity) {
+        reader->buffer = memory_require(realloc(reader->buffer, piece->capacity + 1));
+        reader->capacity = piece->capacity;
+    }
+    piece->end -= rest;
+    memcpy(reader->buffer, piece->buffer + piece->end, rest);
+    reader->start = 0;
+    reader->end = rest;
+    reader->number += count_lines(piece->buffer, piece->end);
+    reader->is_drained = piece->is_drained;
+    piece->is_drained = true;
+    return piece->end && !reader->error;
+}
+
 struct error *line_reader_finish(struct line_reader *reader)
 {
     return MOVE(reader->error);

@@ -27,6 +27,10 @@ SCOPE_DESTROYS(line_reader)
 char *line_reader_next(struct line_reader *reader);
 MUST_CHECK struct error *line_reader_finish(struct line_reader *reader);
 
+// For work on several threads: moves the next whole lines to `piece`, which then reads as a file of its own, with the
+// same numbers. It starts as all zeroes and may be filled again; free its `buffer` in the end. False if there are none.
+bool line_reader_split(struct line_reader *reader, struct line_reader *piece);
+
 #define line_error(reader, format, ...) error_new("%s:%zu: " format, (reader)->path, (reader)->number, ##__VA_ARGS__)
 
 // These read a number of at least one digit with no sign or prefix, and advance `*text` past it.

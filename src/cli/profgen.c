@@ -8,7 +8,7 @@ struct settings {
     struct profgen_options profgen;
     string_vector scripts, recordings, counters, profiles;
     string_vector event_lists;
-    const char *output, *format, *pid, *period, *hot_count, *cold_count, *merges_cold;
+    const char *output, *format, *pid, *period, *hot_count, *cold_count, *merges_cold, *jobs;
     bool skips_symbols, shows_density, shows_mappings;
 };
 
@@ -28,6 +28,7 @@ static const struct option_group files_group = {
         {"pd", 0, OPTION_LIST, AT(recordings), "FILE"},
         {"ps", 0, OPTION_LIST, AT(scripts), "FILE"},
         {"up", 0, OPTION_LIST, AT(counters), "FILE"},
+        {"jobs", 0, OPTION_TEXT, AT(jobs), "COUNT", "work with no more than COUNT threads"},
         {"debug-binary", 0, OPTION_TEXT, OF(subject.debug_path), "FILE", "take the DWARF from this file"},
         {"dwp", 0, OPTION_TEXT, OF(subject.package_path), "FILE", "the package of split DWARF (BINARY.dwp)"},
         {0},
@@ -163,6 +164,8 @@ static struct error *parse_values(struct settings *settings)
         TRY(profile_format_parse("--format", settings->format, &options->format));
     if (settings->period)
         TRY(text_to_number("--sample-period", settings->period, 1, UINT64_MAX, &options->unwinder.period));
+    if (settings->jobs)
+        TRY(text_to_number("--jobs", settings->jobs, 1, 256, &options->selection.jobs));
     uint64_t pid = 0;
     if (settings->pid)
         TRY(text_to_number("--pid", settings->pid, 0, INT32_MAX, &pid));

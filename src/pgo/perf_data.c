@@ -171,7 +171,9 @@ struct error *perf_data_read(struct perf_file *file, const struct sample_selecti
     struct cursor entries = file->features[FEATURE_BUILD_IDS];
     for (struct perf_mapping entry; perf_file_next_build_id(&entries, &entry);)
         add_build_id(&reader, &entry);
-    TRY(perf_file_read(file, &(struct perf_visitor){&reader, 0, 1, .apply = read_batch, check_size}));
+    // One unpacks and orders records while the other unwinds them.
+    size_t workers = MIN(perf_file_workers(file, selection->jobs), 2);
+    TRY(perf_file_read(file, &(struct perf_visitor){&reader, 0, workers, .apply = read_batch, check_size}));
     if (!reader.has_branches)
         return error_new("%s: holds no branch samples; record them with 'calltrie sample -b'", file->path);
     if (!reader.has_mapping && reader.has_other_build)

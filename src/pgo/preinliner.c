@@ -163,7 +163,7 @@ void profile_preinline(struct profile *profile, struct pgo_subject *subject, con
     SCOPED(memory) profile_node_vector *contexts = NEW_ARRAY(profile_node_vector, name_count + 1);
     struct preinliner self = {profile, options, .cold = cold, summary_count_at(summary, TOP_CUTOFF), contexts};
     if (options->uses_code_sizes)
-        sizes_init(&self.sizes, subject);
+        sizes_init(&self.sizes, subject, options->jobs);
     list_contexts(&self);
     SCOPED(vector) id_vector order = {0};
     call_order_list(profile, cold, options->sorts_cycles, &order);

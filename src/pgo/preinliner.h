@@ -12,6 +12,7 @@ struct preinliner_options {
     uint32_t hot_threshold, cold_threshold; // bytes
     uint32_t earlier_inlining_factor;
     uint32_t growth_limit, least_budget, largest_budget;
+    size_t jobs; // see workers_count()
 };
 
 // `summary` is of the profile, and `cold` is the largest count that is cold.

@@ -25,6 +25,7 @@ struct error *profgen_create(const struct profgen_options *options, const struct
     SCOPED(profgen) struct profgen *self = NEW(struct profgen);
     *self = (struct profgen){*options, notices};
     struct profgen_options *own = &self->options;
+    own->preinliner.jobs = own->selection.jobs;
     own->generator.limits = own->unwinder.limits;
     own->generator.counts_ip_only = own->unwinder.counts_ip_only;
     own->generator.lists_addresses = own->unwinder.lists_addresses;
@@ -133,22 +134,30 @@ static void nest(struct profgen *self)
                                                         self->options.copies_across_units ? &units : NULL});
 }
 
-static void reshape(struct profgen *self)
+static void reshape_contexts(struct profgen *self)
 {
     struct profile *profile = &self->profile;
     const struct profgen_options *options = &self->options;
     struct profile_summary summary = profile_summarize(profile);
-    uint64_t cold = threshold_of(&options->cold, &summary);
+    if (options->preinlines)
+        profile_preinline(profile, self->subject, &summary, threshold_of(&options->cold, &summary),
+                          &options->preinliner);
+    struct cold_options cold_contexts = options->cold_contexts;
+    cold_contexts.trims_top_level_only = options->preinlines;
+    profile_drop_cold_contexts(profile, threshold_of(&options->hot, &summary), &cold_contexts);
+    if (options->nests)
+        nest(self);
+}
+
+static void reshape(struct profgen *self)
+{
+    struct profile *profile = &self->profile;
+    const struct profgen_options *options = &self->options;
     if (profile->has_contexts) {
-        if (options->preinlines)
-            profile_preinline(profile, self->subject, &summary, cold, &options->preinliner);
-        struct cold_options cold_contexts = options->cold_contexts;
-        cold_contexts.trims_top_level_only = options->preinlines;
-        profile_drop_cold_contexts(profile, threshold_of(&options->hot, &summary), &cold_contexts);
-        if (options->nests)
-            nest(self);
+        reshape_contexts(self);
     } else if (options->cold_contexts.trims) {
-        profile_drop_cold_functions(profile, cold);
+        struct profile_summary summary = profile_summarize(profile);
+        profile_drop_cold_functions(profile, threshold_of(&options->cold, &summary));
     }
     profile_drop_ambiguous(profile);
     self->density = profile_density(profile, options->density_cutoff);

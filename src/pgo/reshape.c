@@ -97,14 +97,13 @@ void profile_nest(struct profile *profile, const struct nest_options *options)
     profile->has_contexts = false;
 }
 
-static void drop_ambiguous_below(struct profile *profile, struct profile_node *node)
+static void drop_ambiguous_below(struct profile *profile, const bool *is_ambiguous, struct profile_node *node)
 {
     size_t kept = 0;
     vector_each (link, &node->children) {
-        const char *name = profile_name(profile, link->name);
-        if (text_starts_with(name, "__cxx_global_var_init") || text_starts_with(name, "__tls_init"))
+        if (is_ambiguous[link->name])
             body_clear(&link->node->body);
-        drop_ambiguous_below(profile, link->node);
+        drop_ambiguous_below(profile, is_ambiguous, link->node);
         if (link->node->body.exists || profile->has_contexts)
             node->children.items[kept++] = *link;
     }
@@ -113,5 +112,10 @@ static void drop_ambiguous_below(struct profile *profile, struct profile_node *n
 
 void profile_drop_ambiguous(struct profile *profile)
 {
-    drop_ambiguous_below(profile, profile->root);
+    SCOPED(memory) bool *is_ambiguous = NEW_ARRAY(bool, profile->names.strings.count);
+    for (name_id id = 0; id < profile->names.strings.count; id++) {
+        const char *name = profile_name(profile, id);
+        is_ambiguous[id] = text_starts_with(name, "__cxx_global_var_init") || text_starts_with(name, "__tls_init");
+    }
+    drop_ambiguous_below(profile, is_ambiguous, profile->root);
 }

@@ -1,11 +1,10 @@
 #include "pgo/script.h"
 
 #include "base/line_reader.h"
-#include "base/text.h"
+#include "base/workers.h"
+#include "pgo/script_lines.h"
 
 #include <inttypes.h>
-
-typedef VECTOR(uint64_t) address_vector;
 
 // Where some process has the binary's code.
 struct load {
@@ -24,7 +23,9 @@ struct script {
     VECTOR(struct load) loads; // by start
     struct load latest;
     uint64_t count;
-    address_vector stack, branches;
+    word_vector stack;
+    size_t line_number;
+    struct error *error;
     size_t bad_lines, first_bad_line;
     bool has_event_names;
     bool has_stacks;
@@ -36,14 +37,13 @@ static void script_fini(struct script *script)
         line_reader_destroy(script->lines);
     vector_fini(&script->loads);
     vector_fini(&script->stack);
-    vector_fini(&script->branches);
 }
 SCOPE_FINISHES(script)
 
 static void note_bad_line(struct script *script)
 {
     if (!script->bad_lines++)
-        script->first_bad_line = script->lines->number;
+        script->first_bad_line = script->line_number;
 }
 
 // ---- Mappings ----
@@ -89,7 +89,7 @@ static void add_load(struct script *script, uint64_t bias)
 }
 
 // Zero if no load holds the address.
-static uint64_t file_address(struct script *script, uint64_t address)
+static inline uint64_t file_address(struct script *script, uint64_t address)
 {
     if (LIKELY(address - script->latest.start < code_size(script)))
         return address - script->latest.bias;
@@ -100,46 +100,11 @@ static uint64_t file_address(struct script *script, uint64_t address)
     return address - script->latest.bias;
 }
 
-struct mapping_line {
-    int64_t pid;
-    uint64_t start, offset;
-    const char *build_id, *path;
-    bool is_executable;
-};
-
-static bool scan_prefixed(char **text, uint64_t *out)
-{
-    scan_word(text, "0x");
-    return scan_hexadecimal(text, out);
-}
-
-// PID/TID: [START(SIZE) @ OFFSET DEVICE-OR-<BUILD ID>]: PERMISSIONS PATH
-static bool parse_mapping(char *text, struct mapping_line *out)
-{
-    *out = (struct mapping_line){.pid = strtoll(text, &text, 10), .build_id = ""};
-    uint64_t size = 0;
-    char *at = strchr(text, '['), *end = strstr(text, "]: ");
-    if (!at || !end || !scan_word(&at, "[") || !scan_prefixed(&at, &out->start) || !scan_word(&at, "(") ||
-        !scan_prefixed(&at, &size) || !scan_word(&at, ") @ ") || !scan_prefixed(&at, &out->offset))
-        return false;
-    if (scan_word(&at, " <") && end[-1] == '>') {
-        end[-1] = '\0';
-        out->build_id = at;
-    }
-    char *permissions = end + strlen("]: "), *blank = strchr(permissions, ' ');
-    if (!blank)
-        return false;
-    out->is_executable = memchr(permissions, 'x', (size_t)(blank - permissions));
-    out->path = skip_blanks(blank);
-    return true;
-}
-
 static void read_mapping(struct script *script, char *text)
 {
     const struct sample_selection *selection = script->selection;
     struct mapping_line mapping;
-    scan_word(&text, "2");
-    if (!parse_mapping(text, &mapping)) {
+    if (!script_mapping_parse(text, &mapping)) {
         note_bad_line(script);
         return;
     }
@@ -154,89 +119,103 @@ static void read_mapping(struct script *script, char *text)
 
 // ---- Samples ----
 
-static char *skip_token(char *text)
+static void read_sample(struct script *script, const struct script_line *line, uint64_t *branches)
 {
-    while ((unsigned char)*text > ' ')
-        text++;
-    return skip_blanks(text);
-}
-
-// 0xFROM/0xTO[/MORE] ...; returns where it stopped.
-static char *read_branches(struct script *script, char *text)
-{
-    script->branches.count = 0;
-    for (uint64_t from, to; *text; text = skip_token(text)) {
-        char *start = text;
-        if (!scan_prefixed(&text, &from) || !scan_word(&text, "/0x") || !scan_hexadecimal(&text, &to))
-            return start;
-        uint64_t *out = vector_reserve(&script->branches, 2);
-        out[0] = file_address(script, from);
-        out[1] = file_address(script, to);
-        script->branches.count += 2;
-    }
-    return text;
-}
-
-// Steps over "EVENT:". False if samples of that event are not wanted.
-static bool read_event(struct script *script, char **text)
-{
-    char *end = *text + strcspn(*text, " \t");
-    if (end == *text || end[-1] != ':')
-        return true;
     const string_vector *events = &script->selection->events;
-    const char *name = *text;
-    end[-1] = '\0';
-    *text = skip_blanks(end);
-    script->has_event_names = true;
-    return !events->count || text_in(name, events->items, events->count);
-}
-
-// [EVENT:] [IP] BRANCH...
-static void read_sample(struct script *script, char *text)
-{
-    bool is_wanted = read_event(script, &text);
-    struct branch_sample sample = {.count = script->count};
-    char *after = text;
-    if (scan_hexadecimal(&after, &sample.ip) && (*after == ' ' || *after == '\t'))
-        text = skip_blanks(after);
-    if (*read_branches(script, text) && (script->branches.count || strstr(text, "/0x")))
+    script->has_event_names |= line->text != NULL;
+    if (line->is_bad)
         note_bad_line(script);
-    if (!script->branches.count)
+    if (!line->word_count)
         return;
-    if (!script->kind)
+    for (size_t i = 0; i < line->word_count; i++)
+        branches[i] = file_address(script, branches[i]);
+    if (!script->kind) {
         script->kind = script->stack.count ? KIND_WITH_STACKS : KIND_BRANCHES;
-    sample.ip = file_address(script, sample.ip);
-    sample.stack = script->stack.items;
-    sample.depth = script->kind == KIND_WITH_STACKS ? script->stack.count : 0;
-    sample.branches = script->branches.items;
-    sample.branch_count = script->branches.count / 2;
+        // A blank line ends a sample that has no branches, so those that were added cannot be told from perf's own.
+        if (script->kind == KIND_BRANCHES && script->has_stacks)
+            script->error =
+                error_new("%s:%zu: a blank line stands between these branches and their stack; remove the blank "
+                          "lines within samples",
+                          script->lines->path, script->line_number);
+    }
+    struct branch_sample sample = {script->count,
+                                   file_address(script, line->number),
+                                   script->stack.items,
+                                   script->kind == KIND_WITH_STACKS ? script->stack.count : 0,
+                                   branches,
+                                   line->word_count / 2};
+    bool is_wanted = !line->text || !events->count || text_in(line->text, events->items, events->count);
     if (is_wanted && (sample.depth || script->kind == KIND_BRANCHES))
         virtual_unwinder_add(script->unwinder, &sample);
 }
 
-static void read_line(struct script *script, char *line)
+static void read_line(struct script *script, const struct script_line *line, uint64_t *words)
 {
-    char *text = skip_blanks(line), *after = line;
-    uint64_t number = 0;
-    if (scan_decimal(&after, &number) && !*after) {
-        script->count = number;
-        script->stack.count = 0;
-        return;
-    }
-    after = text;
-    if (scan_hexadecimal(&after, &number) && !*after) {
-        vector_push(&script->stack, file_address(script, number));
+    script->line_number++;
+    if (line->kind == LINE_FRAME) {
+        vector_push(&script->stack, file_address(script, line->number));
         script->has_stacks = true;
         return;
     }
-    // A line that starts with a branch, as nearly all do, need not be searched.
-    char *mapping = text[0] == '0' && text[1] == 'x' ? NULL : strstr(text, "PERF_RECORD_MMAP");
-    if (mapping)
-        read_mapping(script, mapping + strlen("PERF_RECORD_MMAP"));
-    else if (*text)
-        read_sample(script, text);
+    if (line->kind == LINE_MAPPING)
+        read_mapping(script, line->text);
+    else if (line->kind == LINE_SAMPLE)
+        read_sample(script, line, words);
     script->stack.count = 0;
-    script->count = *text ? 1 : script->count;
+    if (line->kind != LINE_BLANK)
+        script->count = line->kind == LINE_COUNT ? line->number : 1;
+}
+
+// ---- Pieces of the text ----
+
+// One worker's.
+struct piece {
+    struct script *script;
+    struct line_reader text;
+    VECTOR(struct script_line) lines;
+    word_vector words;
+};
+
+static bool take_piece(void *worker)
+{
+    struct piece *piece = worker;
+    return line_reader_split(piece->script->lines, &piece->text);
+}
+
+static bool parse_piece(void *worker)
+{
+    struct piece *piece = worker;
+    piece->lines.count = piece->words.count = 0;
+    vector_reserve(&piece->words, 0);
+    for (char *text; (text = line_reader_next(&piece->text)); piece->lines.count++)
+        script_line_parse(text, vector_reserve(&piece->lines, 1), &piece->words);
+    return true;
+}
+
+static bool add_piece(void *worker)
+{
+    const struct piece *piece = worker;
+    uint64_t *words = piece->words.items;
+    for (size_t i = 0; i < piece->lines.count && !piece->script->error; words += piece->lines.items[i++].word_count)
+        read_line(piece->script, &piece->lines.items[i], words);
+    return !piece->script->error;
+}
+
+static struct error *read_pieces(struct script *script)
+{
+    enum { USEFUL_WORKERS = 4 }; // more would only wait for their turn to add
+    static const struct relay_stage stages[] = {{take_piece, true}, {parse_piece, false}, {add_piece, true}};
+    size_t count = MIN(workers_count(script->selection->jobs), USEFUL_WORKERS);
+    SCOPED(memory) struct piece *pieces = NEW_ARRAY(struct piece, count);
+    for (size_t i = 0; i < count; i++)
+        pieces[i].script = script;
+    workers_relay(pieces, sizeof(*pieces), count, stages, COUNT_OF(stages));
+    for (size_t i = 0; i < count; i++) {
+        free(pieces[i].text.buffer);
+        vector_fini(&pieces[i].lines);
+        vector_fini(&pieces[i].words);
+    }
+    return script->error ? script->error : line_reader_finish(script->lines);
 }
 
 static void say_doubts(const struct script *script, const struct notices *notices)
@@ -261,16 +240,7 @@ struct error *script_read(const char *path, const struct sample_selection *selec
 {
     SCOPED(script) struct script script = {selection, image, unwinder, .latest = {image->base, 0}, .count = 1};
     TRY(line_reader_create(path, &script.lines));
-    for (char *line; (line = line_reader_next(script.lines));) {
-        bool is_first = !script.kind;
-        read_line(&script, line);
-        // A blank line ends a sample that has no branches, so those that were added cannot be told from perf's own.
-        if (script.kind == KIND_BRANCHES && script.has_stacks && is_first)
-            return error_new("%s:%zu: a blank line stands between these branches and their stack; remove the blank "
-                             "lines within samples",
-                             path, script.lines->number);
-    }
-    TRY(line_reader_finish(script.lines));
+    TRY(read_pieces(&script));
     if (!script.kind)
         return error_new("%s: holds no branch samples; 'perf script --show-mmap-events -F ip,brstack' prints them",
                          path);

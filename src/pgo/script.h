@@ -4,13 +4,14 @@
 #include "base/output.h"
 #include "pgo/unwinder.h"
 
-// Which samples of an input count.
+// Which samples of an input count, and how it is read.
 struct sample_selection {
     bool is_kernel;
     bool has_pid;
     int64_t pid;
     string_vector events;    // empty for all
     struct output *mappings; // where each mapping is listed, or NULL
+    uint64_t jobs;           // see workers_count()
 };
 
 // Whether a mapping is of the binary. The build id is in hexadecimal, and may be empty or padded with zeroes.
