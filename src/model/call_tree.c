@@ -22,7 +22,8 @@ struct call_tree_builder {
 static node_id child_of(struct call_tree *tree, node_id parent, uint32_t key)
 {
     node_id child = trie_child(&tree->trie, parent, key);
-    vector_extend(&tree->figures, tree->trie.nodes.count);
+    if (child == tree->figures.count)
+        vector_push(&tree->figures, (struct call_figures){0});
     return child;
 }
 
@@ -120,6 +121,15 @@ static inline __attribute__((always_inline)) void walk_batch(struct call_tree_bu
                 node = add_edge(walk, top->node, call_function(event->code));
                 trie = tree->trie;
                 figures = tree->figures.items;
+            }
+            if (!visits && event + 1 < end &&
+                (call_kind(event->code) | event[1].code << CALL_KIND_BITS) == CALL_ENTER) {
+                // Half of all calls are such leaves, and they need no frame.
+                struct call_sum *sum = &figures[node].sums[CLASS_LEAF];
+                *sum = (struct call_sum){sum->count + 1, sum->time + event[1].time - event->time};
+                event++;
+                was_entry = false;
+                continue;
             }
             *++top = (struct frame){event->time, node, call_kind(event->code)};
             if (visits)
@@ -240,34 +250,32 @@ struct folder {
     node_vector twins; // in the whole, by its own nodes
 };
 
-static void begin_own(struct folder *folder)
-{
-    call_tree_init_empty(&folder->own);
-    folder->own.options = folder->whole->options;
-    folder->own.options.merges_names = false;
-    folder->twins.count = 0;
-    vector_push(&folder->twins, TRIE_ROOT);
-}
-
 static void *begin_folder(void *context)
 {
     const struct growth *growth = context;
     struct folder *folder = NEW(struct folder);
     folder->whole = growth->tree;
     folder->walk = call_tree_builder_create(&folder->own, growth->query);
-    begin_own(folder);
+    call_tree_init_empty(&folder->own);
+    folder->own.options = folder->whole->options;
+    folder->own.options.merges_names = false;
+    vector_push(&folder->twins, TRIE_ROOT);
     return folder;
 }
 
 // Starts afresh with just the open calls.
 static void renew(struct folder *folder)
 {
-    SCOPED(call_tree) struct call_tree old = folder->own;
-    begin_own(folder);
+    struct call_tree *own = &folder->own;
+    struct frame *first = folder->walk->stack.items + !has_groups(own), *last = vector_last(&folder->walk->stack);
+    SCOPED(vector) VECTOR(uint32_t) keys = {0};
+    for (struct frame *frame = first; frame <= last; frame++)
+        vector_push(&keys, trie_node(&own->trie, frame->node)->key);
+    trie_clear(&own->trie);
+    own->figures.count = folder->twins.count = 1;
     node_id node = TRIE_ROOT;
-    vector_each (frame, &folder->walk->stack)
-        if (frame->node)
-            node = frame->node = child_of(&folder->own, node, trie_node(&old.trie, frame->node)->key);
+    for (size_t i = 0; i < keys.count; i++)
+        node = first[i].node = child_of(own, node, keys.items[i]);
 }
 
 static void fold(void *context, const struct call_slice *slice)

@@ -31,6 +31,14 @@ void recording_add_fact(struct recording *recording, enum fact_group group, cons
     vector_push(&recording->facts, (struct fact){group, string_pool_add(pool, key), string_pool_add(pool, value)});
 }
 
+const char *recording_fact(const struct recording *recording, const char *key)
+{
+    vector_each (fact, &recording->facts)
+        if (strcmp(fact->key, key) == 0)
+            return fact->value;
+    return NULL;
+}
+
 struct error *recording_need_calls(const struct recording *recording, const char *what)
 {
     if (!recording->is_summary)

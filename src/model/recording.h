@@ -56,6 +56,8 @@ void recording_destroy(struct recording *recording);
 SCOPE_DESTROYS(recording)
 
 void recording_add_fact(struct recording *recording, enum fact_group group, const char *key, const char *value);
+// The first that has the key; NULL if none does.
+const char *recording_fact(const struct recording *recording, const char *key);
 #define recording_warn(recording, ...) \
     vector_push(&(recording)->warnings, string_pool_take(&(recording)->pool, memory_format(__VA_ARGS__)))
 

@@ -158,11 +158,13 @@ static void resume(struct folder *folder, const struct call_slice *slice)
 }
 
 // Returns how many calls an unusual event counts for, besides the one that each entry is taken for.
-static __attribute__((noinline)) uint64_t other_calls(const struct call_event *event, const uint8_t *notes)
+static __attribute__((noinline)) uint64_t count_others(struct sums *own, const struct call_event *event,
+                                                       const uint8_t *notes)
 {
-    if (event->code == CALL_SUMMED)
-        return summed_read(event, notes, &(struct cursor){0}).calls - 1;
-    return -(uint64_t)call_is_entry(event->code);
+    uint64_t more = event->code == CALL_SUMMED ? summed_read(event, notes, &(struct cursor){0}).calls - 1
+                                               : -(uint64_t)call_is_entry(event->code);
+    own->calls += more;
+    return more;
 }
 
 static void add_sums(struct folder *folder, struct call_batch batch)
@@ -171,36 +173,45 @@ static void add_sums(struct folder *folder, struct call_batch batch)
     uint32_t *top = vector_reserve(&folder->stack, batch.count) - 1;
     const uint32_t *indexes = folder->naming.numbers;
     struct sums *all = folder->sums.items, *own = &all[*top];
-    uint64_t time = 0, others = 0;
+    uint64_t time = 0;
+    folder->task.calls = 0;
     for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
         uint32_t code = event->code;
         own->self += event->time - time;
         time = event->time;
-        struct sums *called = own;
-        if (call_is_entry(code)) {
-            uint32_t index = indexes[call_function(code)];
-            if (UNLIKELY(!index)) {
-                index = index_of(folder, call_function(code));
-                all = folder->sums.items;
-            }
-            called = own = &all[ *++top = index];
-            own->calls++;
-            if (!own->active++)
-                own->total -= time;
-        } else {
+        if (!call_is_entry(code)) {
+            if (UNLIKELY(code))
+                folder->task.calls += count_others(own, event, batch.notes);
             if (!--own->active)
                 own->total += time;
             own = &all[*--top];
+            continue;
         }
-        if (UNLIKELY(code & CALL_UNUSUAL)) {
-            uint64_t more = other_calls(event, batch.notes);
-            called->calls += more;
-            others += more;
+        uint32_t index = indexes[call_function(code)];
+        if (UNLIKELY(!index)) {
+            index = index_of(folder, call_function(code));
+            all = folder->sums.items;
+            own = &all[*top];
         }
+        struct sums *called = &all[index];
+        called->calls++;
+        if (UNLIKELY(code & CALL_UNUSUAL))
+            folder->task.calls += count_others(called, event, batch.notes);
+        if (event + 1 < end && event[1].code == CALL_EXIT) { // half of all calls, and they need no frame
+            uint64_t duration = (++event)->time - time;
+            time = event->time;
+            called->self += duration;
+            called->total += called->active ? 0 : duration;
+            continue;
+        }
+        *++top = index;
+        own = called;
+        if (!own->active++)
+            own->total -= time;
     }
     own->self -= time;
     folder->stack.count = (size_t)(top - folder->stack.items) + 1;
-    folder->task.calls = (batch.count + folder->stack.count - depth) / 2 + others;
+    folder->task.calls += (batch.count + folder->stack.count - depth) / 2;
 }
 
 static uint64_t idle_so_far(const struct folder *folder)

@@ -27,6 +27,13 @@ void trie_init(struct trie *trie)
     make_buckets(trie, FIRST_BUCKETS);
 }
 
+void trie_clear(struct trie *trie)
+{
+    trie->nodes.count = 0;
+    vector_extend(&trie->nodes, 1);
+    memset(trie->buckets, 0, (trie->bucket_mask + 1) * sizeof(*trie->buckets));
+}
+
 void trie_fini(struct trie *trie)
 {
     vector_fini(&trie->nodes);

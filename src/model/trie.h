@@ -27,6 +27,8 @@ struct trie {
 };
 
 void trie_init(struct trie *trie);
+// Leaves just the root, and keeps the memory.
+void trie_clear(struct trie *trie);
 void trie_fini(struct trie *trie);
 SCOPE_FINISHES(trie)
 

@@ -1,19 +1,24 @@
 #include "views/graph.h"
 
 #include "model/call_tree.h"
-#include "views/style.h"
+#include "views/words.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum field { TOTAL, SELF, ADDRESS, TID, FIELD_COUNT };
 
 static const struct {
     const char *name, *heading;
-} fields[FIELD_COUNT] = {
-    {"total", "TOTAL TIME"}, {"self", " SELF TIME"}, {"addr", "   ADDRESS  "}, {"tid", "   TID  "}};
+    size_t width;
+} fields[FIELD_COUNT] = {{"total", "TOTAL TIME", AMOUNT_WIDTH},
+                         {"self", " SELF TIME", AMOUNT_WIDTH},
+                         {"addr", "   ADDRESS  ", 12},
+                         {"tid", "   TID  ", 8}};
 
 // Past this many forks in a path, a line states their number, or the output would grow with the square of it.
 enum { INDENT_LIMIT = 1024, INDENT_WIDTH = 3 };
+enum { FIELDS_ROOM = 3 * AMOUNT_ROOM, MARGIN_ROOM = FIELDS_ROOM + INDENT_LIMIT * INDENT_WIDTH + 2 * AMOUNT_ROOM };
 
 struct graph {
     struct query *query;
@@ -54,19 +59,25 @@ static void print_headings(const struct graph *graph, const char *last)
         output_format(graph->out, "   %s\n", last);
 }
 
-// Blanks, without `values`.
+// Blanks, without `values`. It needs FIELDS_ROOM.
+static char *put_fields(const struct graph *graph, const uint64_t *values, char *at)
+{
+    for (uint32_t left = graph->shown; left; left &= left - 1) {
+        enum field field = (enum field)__builtin_ctz(left);
+        at = (char *)memset(at, ' ', 16) + 2;
+        if (!values)
+            at += fields[field].width;
+        else if (field < ADDRESS)
+            at = put_amount(at, values[field], graph->query->unit, graph->out->color);
+        else
+            at += sprintf(at, field == TID ? "[%6" PRIu64 "]" : "%12" PRIx64, values[field]);
+    }
+    return graph->shown ? mempcpy(at, " : ", 3) : at;
+}
+
 static void print_fields(const struct graph *graph, const uint64_t *values)
 {
-    for (enum field field = 0; field < FIELD_COUNT; field++) {
-        if (!(graph->shown & 1U << field))
-            continue;
-        output_repeat(graph->out, ' ', values ? 2 : 2 + strlen(fields[field].heading));
-        if (values && field < ADDRESS)
-            output_amount(graph->out, values[field], graph->query->unit);
-        else if (values)
-            output_format(graph->out, field == TID ? "[%6" PRIu64 "]" : "%12" PRIx64, values[field]);
-    }
-    output_text(graph->out, graph->shown ? " : " : "");
+    output_commit(graph->out, put_fields(graph, values, output_reserve(graph->out, FIELDS_ROOM)));
 }
 
 // ---- Calls ----
@@ -77,22 +88,23 @@ static uint64_t address_of(const struct graph *graph, function_id id)
     return graph->catalog->modules.items[function->module].bias + function->address;
 }
 
-static void print_indent(const struct graph *graph, const byte_vector *indent)
+// Returns the end of the margin, which is not committed yet and has AMOUNT_ROOM after it.
+static char *put_margin(const struct graph *graph, const uint64_t *values, const byte_vector *indent)
 {
+    char *at = put_fields(graph, values, output_reserve(graph->out, MARGIN_ROOM));
     size_t levels = indent->count / INDENT_WIDTH, hidden = levels > INDENT_LIMIT ? levels - 1 : 0;
     if (hidden)
-        output_format(graph->out, "[%zu]", hidden);
-    output_bytes(graph->out, indent->items + hidden * INDENT_WIDTH, indent->count - hidden * INDENT_WIDTH);
+        at += sprintf(at, "[%zu]", hidden);
+    return mempcpy(at, indent->items + hidden * INDENT_WIDTH, indent->count - hidden * INDENT_WIDTH);
 }
 
 static void print_call(const struct graph *graph, const struct call_tree *tree, node_id node, const byte_vector *indent)
 {
     function_id id = trie_node(&tree->trie, node)->key;
     struct call_sum total = call_tree_total(tree, node);
-    print_fields(graph, (uint64_t[FIELD_COUNT]){total.time, call_tree_self_time(tree, node), address_of(graph, id)});
-    print_indent(graph, indent);
-    char *at = stpcpy(output_reserve(graph->out, AMOUNT_ROOM), "(");
-    output_commit(graph->out, stpcpy(put_number(at, total.count, 0), ") "));
+    uint64_t self = graph->shown & 1 << SELF ? call_tree_self_time(tree, node) : 0;
+    char *at = put_margin(graph, (uint64_t[FIELD_COUNT]){total.time, self, address_of(graph, id)}, indent);
+    output_commit(graph->out, stpcpy(put_number(stpcpy(at, "("), total.count, 0), ") "));
     output_text(graph->out, catalog_name(graph->catalog, id));
     const struct function *function = catalog_function(graph->catalog, id);
     if (graph->options->srcline && *function->file) {
@@ -100,7 +112,7 @@ static void print_call(const struct graph *graph, const struct call_tree *tree, 
         output_printable(graph->out, function->file);
         output_format(graph->out, ":%u]", function->line);
     }
-    output_text(graph->out, "\n");
+    output_commit(graph->out, mempcpy(output_reserve(graph->out, 1), "\n", 1));
 }
 
 // An only child stands right below its parent. Where a path forks, each branch is indented.
@@ -118,9 +130,7 @@ static void print_calls(const struct graph *graph, const struct call_tree *tree)
         indent.count = *vector_last(&widths);
         if (id != parent->first_child) {
             vector_append(&indent, " | ", INDENT_WIDTH);
-            print_fields(graph, NULL);
-            print_indent(graph, &indent);
-            output_text(graph->out, "\n");
+            output_commit(graph->out, stpcpy(put_margin(graph, NULL, &indent), "\n"));
             indent.count -= INDENT_WIDTH;
         }
         vector_append(&indent, " +-", forks ? INDENT_WIDTH : 0);
@@ -134,16 +144,13 @@ static void print_calls(const struct graph *graph, const struct call_tree *tree)
 
 static void print_title(const struct graph *graph, const char *name)
 {
-    output_text(graph->out, "# Function Call Graph for '");
-    output_printable(graph->out, name);
-    output_text(graph->out, "'");
-    vector_each (fact, &graph->query->recording->facts)
-        if (strcmp(fact->key, "session") == 0) {
-            output_text(graph->out, " (session: ");
-            output_printable(graph->out, fact->value);
-            output_text(graph->out, ")");
-            break;
-        }
+    output_format(graph->out, "# Function Call Graph for '%s'", name);
+    const char *session = recording_fact(graph->query->recording, "session");
+    if (session) {
+        output_text(graph->out, " (session: ");
+        output_printable(graph->out, session);
+        output_text(graph->out, ")");
+    }
     output_text(graph->out, "\n");
 }
 
@@ -153,23 +160,13 @@ static void print_call_headings(const struct graph *graph)
     print_headings(graph, graph->options->srcline ? "FUNCTION [SOURCE]" : "FUNCTION");
 }
 
-static const char *program_of(const struct recording *recording)
-{
-    vector_each (module, &recording->catalog.modules)
-        if (module->is_executable && *module->path)
-            return basename(module->path);
-    return basename(recording->path);
-}
-
 static void print_whole(const struct graph *graph, const struct call_tree *tree)
 {
-    const char *program = program_of(graph->query->recording);
+    const char *program = recording_title(graph->query->recording);
     print_title(graph, program);
     print_call_headings(graph);
     print_fields(graph, (uint64_t[FIELD_COUNT]){call_tree_callee_time(tree, TRIE_ROOT)});
-    output_text(graph->out, "(1) ");
-    output_printable(graph->out, program);
-    output_text(graph->out, "\n");
+    output_format(graph->out, "(1) %s\n", program);
     print_calls(graph, tree);
 }
 

@@ -5,7 +5,7 @@
 #include "views/replay_text.h"
 
 // A block ends at whichever comes first. Lines may be long, so there are not many more than make waking a thread pay.
-enum { BLOCK_LINES = WORK_SIZE(4 << 10), BLOCK_NOTES = 256 << 10 };
+enum { BLOCK_LINES = WORK_SIZE(8 << 10), BLOCK_NOTES = 256 << 10 };
 // One thread at a time makes lines, and cannot keep more than so many busy.
 enum { WORKER_LIMIT = 4 };
 

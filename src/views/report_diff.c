@@ -89,13 +89,12 @@ static void print_source(const char *role, const struct recording *recording, st
 {
     output_format(out, "#  %s: ", role);
     output_printable(out, recording->path);
-    vector_each (fact, &recording->facts)
-        if (strcmp(fact->key, "cmdline") == 0) {
-            output_text(out, "\t(from ");
-            output_printable(out, fact->value);
-            output_text(out, ")");
-            break;
-        }
+    const char *command = recording_fact(recording, "cmdline");
+    if (command) {
+        output_text(out, "\t(from ");
+        output_printable(out, command);
+        output_text(out, ")");
+    }
     output_text(out, "\n");
 }
 

@@ -224,9 +224,11 @@ static inline __attribute__((always_inline)) size_t take_calls(struct uftrace_so
         at += sizeof(record);
         if (quickness == PLAIN_ONLY || !(record.word & UFTRACE_HAS_VALUES))
             continue;
-        size_t skipped = (is_exit ? known.words[1] : known.words[0]) * sizeof(uint64_t);
-        if (quickness == SKIPS_VALUES && LIKELY(skipped && skipped <= (size_t)(in.end - at))) {
-            at += skipped;
+        size_t words = (is_exit ? known.words[1] : known.words[0]);
+        if (quickness == SKIPS_VALUES && LIKELY(words)) {
+            // A word at a time: the processor predicts the count, and need not wait for it to find the next record.
+            for (; words && at + sizeof(uint64_t) <= in.end; words--)
+                at += sizeof(uint64_t);
             continue;
         }
         struct cursor values = {at, in.end};
