@@ -1,0 +1,166 @@
+"""Traces large enough to be read in many slices: right figures, and the same output for any number of threads."""
+import csv
+import hashlib
+import re
+import struct
+import subprocess
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import xray_logs as logs
+from harness import CALLTRIE, calltrie, run
+from xray_logs import ENTER, EXIT, Record, account_of, account_rows, calls_of, saved
+
+COMMANDS = ["report -f all", "report --task", "report -t 300ns -D 9", "graph -f all", "stack --stats --top 2", "info --task",
+            "account", "account --slowest 9 --threads", "account --recursive-calls-only", "replay",
+            "replay --fold -f all -D 5", "export --format=chrome -D 4", "convert --sort=false"]
+
+
+def outcome(command, *arguments):
+    done = subprocess.run([CALLTRIE, *command.split(), *arguments], capture_output=True, timeout=120)
+    assert b"Sanitizer" not in done.stderr and b"runtime error:" not in done.stderr, done.stderr
+    return done.returncode, len(done.stdout), hashlib.md5(done.stdout).hexdigest(), done.stderr
+
+
+def check_any_jobs(*arguments, commands=COMMANDS, status=0):
+    for command in commands:
+        one, two, seven = (outcome(command, f"--jobs={jobs}", *arguments) for jobs in (1, 2, 7))
+        assert one == two == seven and one[0] == status and (one[1] or status), command
+
+
+def records_of(*arguments):
+    """Thread by thread, without arguments. With a filter, even an XRay log is written from its paired calls."""
+    calltrie("convert", "-D", "1000000", "-o", "raw", *arguments)
+    records = struct.iter_unpack("16sI12x", Path("raw").read_bytes()[32:])
+    return sorted((record for record in records if not record[0][0]), key=lambda record: record[1])
+
+
+def check_slices_give_the_stream(*arguments):
+    """To sort by time, convert reads each task from its start, and not in slices."""
+    assert records_of("--sort=false", "--jobs=7", *arguments) == records_of(*arguments) != []
+
+
+def flame(kind, *arguments):
+    text = calltrie("stack", "--all", "--stack-format=flame", "--aggregation-type", kind, *arguments).stdout
+    return {path: int(value) for path, value in map(str.split, text.splitlines())}
+
+
+def report(*arguments):
+    rows = csv.reader(calltrie("report", "--format=csv", *arguments).stdout.splitlines()[1:])
+    return {name: [int(figure) for figure in figures] for *figures, name in rows}
+
+
+def ended(records):
+    """With an exit for each call that was left open."""
+    whole = list(records)
+    for tid, own in logs.by_thread(records).items():
+        whole = [Record(ENTER, 99, own[0].time, tid), *whole, Record(EXIT, 99, own[-1].time, tid)]
+    return whole
+
+
+@pytest.mark.parametrize("write", [logs.basic, lambda records: logs.flight(records, size=900)], ids=["basic", "flight"])
+def test_xray_slices_give_the_model(write):
+    records = ended(logs.random_records(Random(5), threads=2, length=70000))
+    log = saved(write(records))
+    calls = calls_of(records)
+    assert account_rows(calltrie("account", "-f=csv", "--jobs=7", log).stdout) == account_of(calls)
+    counts, selves, rows = Counter(), Counter(), {}
+    for call in calls:
+        path = ";".join([f"thread_{call.tid}", *(f"#{function}" for function in call.path), ""])
+        counts[path] += 1
+        selves[path] += call.own
+        total, own, count = rows.get(f"#{call.path[-1]}", (0, 0, 0))
+        total += 0 if call.path[-1] in call.path[:-1] else call.duration
+        rows[f"#{call.path[-1]}"] = [total, own + call.own, count + 1]
+    assert flame("count", "--jobs=7", log) == counts and flame("time", "--jobs=7", log) == selves
+    assert report("--jobs=7", log) == rows
+    check_any_jobs(log)
+
+
+@pytest.mark.parametrize("fault", [{"function": 77, "kind": EXIT, "arguments": ()}, {"time": 0}], ids=["exit", "time"])
+def test_xray_faults_with_any_jobs(fault):
+    records = [Record(kind, 1 + index % 3, index, 1) for index in range(60000) for kind in (ENTER, EXIT)]
+    for index in 40001, 65534, 65535, 110000:  # in a slice, and on both sides of a boundary
+        records[index] = records[index]._replace(**fault)
+    log = saved(logs.basic(ended(records)))
+    commands = ["report", "graph", "account", "replay", "export --format=chrome"]
+    check_any_jobs(log, commands=commands, status=1)
+    assert f"byte {32 * 40003}: " in calltrie("report", "--jobs=7", log, status=1).stderr
+    check_any_jobs("-k", log, commands=commands)
+    check_slices_give_the_stream("-k", log)
+
+
+@pytest.fixture
+def program(build):
+    return build("mixture.c", "-pg", "-g", "-O0")
+
+
+@pytest.mark.parametrize("options", [[], ["-a"]], ids=["plain", "values"])
+def test_own_recording_with_any_jobs(program, options):
+    calltrie("record", *options, program, 18000, 3000, "wild")
+    check_any_jobs()
+    check_slices_give_the_stream()
+    assert report()["numbers"][2] == 18000 + 3 * 4500 + 3000
+
+
+def test_many_paths_and_a_deep_stack_over_many_slices(program):
+    calltrie("record", program, 40000, 150000)
+    lines = calltrie("graph", "-f", "none", "--jobs=7").stdout.splitlines()
+    assert sum(line.endswith("(1) descend") for line in lines) == 150001 and len(lines) > 300000
+    counts = Counter()
+    for count, name in re.findall(r"\((\d+)\) (left|right)$", "\n".join(lines), re.M):
+        counts[name] += int(count)
+    assert counts == {name: report()[name][2] for name in ("left", "right")}
+    check_any_jobs(commands=["graph -f all", "report", "account", "stack -N descend"])
+
+
+@pytest.mark.parametrize("options", [[], ["-a"]], ids=["plain", "values"])
+def test_uftrace_slices_agree_with_uftrace(program, options):
+    run("uftrace", "record", "--no-event", *options, program, 6000, 900)
+    first = min(int(file.stem) for file in Path("uftrace.data").glob("[0-9]*.dat"))
+    for words in ["graph", "-f", "total,self", "main"], ["replay", "-F", "main", "-f", "none", "--tid", first]:
+        ours, theirs = (re.sub(r"\(0x\w+\)$", "", run(tool, *words, "--no-pager", *flags).stdout, flags=re.M)
+                        for tool, flags in ((CALLTRIE, ["--jobs=7"]), ("uftrace", [])))
+        assert ours.splitlines() == theirs.splitlines() and len(ours) > 10**6
+
+
+@pytest.mark.parametrize("options", [[], ["-a"]], ids=["plain", "values"])
+def test_uftrace_folder_with_any_jobs(program, options):
+    run("uftrace", "record", "--no-event", "--max-stack", 40000, *options, program, 6000, 30000, "wild")
+    check_any_jobs(commands=[command for command in COMMANDS if not command.startswith("stack")])
+    check_slices_give_the_stream()
+    assert report()["numbers"][2] == 6000 + 3 * 1500 + 3000
+
+
+def test_damaged_uftrace_folder_with_any_jobs(program):
+    run("uftrace", "record", "--no-event", program, 6000, 0)
+    data = max(Path("uftrace.data").glob("[0-9]*.dat"), key=lambda file: file.stat().st_size)
+    content, commands = data.read_bytes(), ["report", "graph", "replay"]
+    for offset in 1 << 20, (1 << 20) + 1600:
+        data.write_bytes(content[:offset] + struct.pack("<Q", 5) + content[offset + 8:])
+        check_any_jobs(commands=commands, status=1)
+        assert f"byte {offset} of {data.name}: " in calltrie("report", "--jobs=7", status=1).stderr
+        check_any_jobs("-k", commands=commands)
+        check_slices_give_the_stream("-k")
+        data.write_bytes(content[:offset + 8] + bytes(8) + content[offset + 16:])
+        assert f"at byte {offset} is damaged" in calltrie("report", "--jobs=7", status=1).stderr
+        data.write_bytes(content[:offset + 5])
+        assert f"cut off after byte {offset};" in calltrie("report", "--jobs=7").stderr
+
+
+def test_damaged_recording_with_any_jobs(program):
+    calltrie("record", program, 40000, 0)
+    content = bytearray(Path("calltrie.data").read_bytes())
+    content[len(content) * 2 // 3] ^= 1
+    Path("calltrie.data").write_bytes(content)
+    check_any_jobs(commands=["report", "graph", "replay", "export --format=chrome"], status=1)
+
+
+def test_several_inputs_with_any_jobs(program):
+    calltrie("record", program, 12000, 0)
+    run("uftrace", "record", "--no-event", "-a", program, 3000, 0)
+    check_any_jobs("calltrie.data", "uftrace.data", commands=["report", "graph", "account", "replay"])
+    assert report("--jobs=7", "calltrie.data", "uftrace.data")["numbers"][2] == 18000 + 4500
