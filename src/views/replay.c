@@ -82,7 +82,7 @@ struct run {
     bool is_waiting, merges;
 };
 
-static inline void begin_line(struct run *run, uint64_t time, function_id function, enum line_flags flags)
+static inline void begin_line(struct run *run, uint64_t time, function_id function, uint8_t flags)
 {
     *run->next++ = (struct replay_line){time, run->previous_time, 0, run->task, run->depth, function, .flags = flags};
     run->previous_time = time;
