@@ -71,7 +71,11 @@ bool running_maps_next(struct running_maps *maps, struct running_mapping *out)
     *out = (struct running_mapping){.path = line ? line + strspn(line, " ") : ""};
     text_read_hexadecimal(text_read_hexadecimal(fields[0], &out->start) + 1, &end);
     text_read_hexadecimal(fields[2], &out->offset);
+    uint64_t minor = 0;
+    text_read_hexadecimal(text_read_hexadecimal(fields[3], &out->device) + 1, &minor);
+    out->device = out->device << 32 | minor;
     out->inode = strtoull(fields[4], NULL, 10);
+    out->is_shared = strchr(fields[1], 's');
     out->size = end - out->start;
     out->protection = (strchr(fields[1], 'r') ? PROT_READ : 0) | (strchr(fields[1], 'w') ? PROT_WRITE : 0) |
                       (strchr(fields[1], 'x') ? PROT_EXEC : 0);

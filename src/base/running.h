@@ -18,8 +18,10 @@ int32_t running_process_of(int32_t tid);
 char *running_thread_name(int32_t pid, int32_t tid);
 
 struct running_mapping {
-    uint64_t start, size, offset, inode;
+    uint64_t start, size, offset;
+    uint64_t device, inode; // zero if it is of no file
     uint32_t protection;
+    bool is_shared;
     const char *path; // `//anon` if it has none, as in the kernel's perf records
 };
 

@@ -28,7 +28,7 @@ static inline bool tracee_set_registers(pid_t tid, const thread_registers *regis
 // Whether this process traces the thread, which need not be stopped, and has not yet collected it.
 bool tracee_is_ours(pid_t tid);
 
-// Returns how many bytes could be read.
+// Returns how many bytes could be read. The thread may also be running, and not traced.
 size_t tracee_read(pid_t tid, uint64_t address, void *bytes, size_t size);
 bool tracee_write(pid_t tid, uint64_t address, const void *bytes, size_t size);
 

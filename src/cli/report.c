@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "cli/analysis.h"
+#include "model/call_samples.h"
 #include "model/explain.h"
-#include "model/sample_calls.h"
 #include "views/sample_report.h"
 
 #define REPORT(member) offsetof(struct report_options, member)

@@ -1,4 +1,4 @@
-// Samples as a call stream, and calls as a sample stream, so that views of either kind read both.
+// Samples as a call stream, so that views of calls read them too.
 #pragma once
 
 #include "model/call_tree.h"
@@ -12,7 +12,3 @@ MUST_CHECK struct error *samples_fold(struct samples *samples, struct rules *rul
 uint32_t samples_folded_event(const struct samples *samples);
 uint32_t samples_folded_task(const struct samples *samples, const struct sample *sample);
 void sample_paths_destroy(struct sample_paths *paths);
-
-// Makes `out`, an empty recording, one of samples: a sample for each path of the query, weighing its self time and
-// counting its calls. The query must outlive it.
-void samples_from_calls(struct query *query, struct recording *out);

@@ -2,8 +2,7 @@
 
 #include "base/clock.h"
 #include "base/running.h"
-
-#include <sys/uio.h>
+#include "base/tracee.h"
 
 enum {
     READING_COUNT = 4, // a sample is walked up to two rounds after it was taken
@@ -58,9 +57,8 @@ static void read_thread(struct watched_thread *thread)
     reading->start = MAX(thread->area_start, thread->lowest - MARGIN);
     reading->bytes.count = 0;
     size_t size = thread->area_end ? MIN(thread->area_end - reading->start, READING_LIMIT) : 0;
-    struct iovec here = {vector_reserve(&reading->bytes, size), size}, there = {(void *)reading->start, size};
-    ssize_t done = process_vm_readv(thread->tid, &here, 1, &there, 1, 0);
-    reading->bytes.count = (size_t)MAX(done, 0);
+    uint8_t *bytes = vector_reserve(&reading->bytes, size);
+    reading->bytes.count = tracee_read(thread->tid, reading->start, bytes, size);
     reading->time = monotonic_now();
 }
 

@@ -1,14 +1,16 @@
 #include "formats/text/lines.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 
 enum { FORGET_STEP = 4 << 20, HEAD_SIZE = 1 << 20 };
 
 struct lines lines_over(struct cursor text, const struct file_map *map)
 {
-    static const char mark[] = "\xef\xbb\xbf";
-    if (cursor_left(&text) >= strlen(mark) && memcmp(text.at, mark, strlen(mark)) == 0)
-        text.at += strlen(mark);
+    char start[4] = "";
+    memcpy(start, text.at, MIN(cursor_left(&text), sizeof(start) - 1));
+    text.at += text_mark_size(start);
     size_t head = MIN(cursor_left(&text), HEAD_SIZE);
     bool has_only_returns = memchr(text.at, '\r', head) && !memchr(text.at, '\n', MIN(cursor_left(&text), head + 1));
     return (struct lines){.in = text, .map = map, .ending = has_only_returns ? '\r' : '\n'};

@@ -1,5 +1,5 @@
 // What `perf script` prints: for each sample a heading, then its frames, innermost first.
-#include "base/text.h"
+#include "base/line_reader.h"
 #include "formats/text/lines.h"
 
 #include <ctype.h>
@@ -13,13 +13,6 @@ struct heading {
     bool has_period;
     char *rest;
 };
-
-static char *skip_blanks(char *at)
-{
-    while (*at == ' ' || *at == '\t')
-        at++;
-    return at;
-}
 
 static char *end_of_word(char *at)
 {

@@ -1,7 +1,6 @@
 #include "sample/burst/branch_sampler.h"
 
 #include "base/clock.h"
-#include "sample/joiner.h"
 
 enum { SECOND = 1000000000, SHORTEST_PERIOD = 50000, KIND_SHIFT = 20 };
 

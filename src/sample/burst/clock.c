@@ -1,7 +1,7 @@
 #include "sample/burst/clock.h"
 
-#include "arch/burst.h"
 #include "base/scope.h"
+#include "base/tracee.h"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>

@@ -1,11 +1,10 @@
 #include "sample/burst/copyable.h"
 
 #include "arch/burst.h"
-#include "base/file.h"
+#include "base/running.h"
 #include "base/text.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <sys/mman.h>
 #include <sys/rseq.h>
 
 // The store that arms a sequence comes just before it, and must not be parted from it.
@@ -31,21 +30,20 @@ bool copyable_note_mapping(struct copyable *map, struct address_range range, boo
     return false;
 }
 
-static void add_line(struct copyable *map, const char *line)
+static void add_mapping(struct copyable *map, const struct running_mapping *mapping)
 {
-    struct file_region region = {0};
-    char permissions[5] = "";
-    unsigned major = 0, minor = 0;
-    int path = 0;
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*x %x:%x %" SCNu64 " %n", &region.start, &region.end, permissions,
-               &major, &minor, &region.inode, &path) < 6)
-        return;
-    region.device = (uint64_t)major << 32 | minor;
+    struct file_region region = {.start = mapping->start,
+                                 .end = mapping->start + mapping->size,
+                                 .device = mapping->device,
+                                 .inode = mapping->inode};
     // A just-in-time compiler may write to its code through a second mapping of a file that has no name.
-    bool is_file = region.inode && !text_starts_with(line + path, "/memfd:") && !text_starts_with(line + path, "/dev/");
-    if (strcmp(permissions, "r-xp") == 0 && (is_file || strcmp(line + path, "[vdso]") == 0))
+    bool is_file =
+        region.inode && !text_starts_with(mapping->path, "/memfd:") && !text_starts_with(mapping->path, "/dev/");
+    if (mapping->is_shared)
+        return;
+    if (mapping->protection == (PROT_READ | PROT_EXEC) && (is_file || strcmp(mapping->path, "[vdso]") == 0))
         vector_push(&map->code, region);
-    else if (is_file && permissions[0] == 'r' && permissions[3] == 'p')
+    else if (is_file && (mapping->protection & PROT_READ))
         vector_push(&map->data, region);
 }
 
@@ -53,12 +51,10 @@ static void refresh(struct copyable *map, pid_t tid)
 {
     if (map->is_current)
         return;
-    SCOPED(memory) char *path = memory_format("/proc/%d/maps", tid);
-    SCOPED(memory) char *text = file_text(path);
-    SCOPED(words) struct words lines = words_split(text, "\n");
+    SCOPED(running_maps) struct running_maps maps = running_maps_of(tid);
     map->code.count = map->data.count = 0;
-    vector_each (line, &lines.list)
-        add_line(map, *line);
+    for (struct running_mapping mapping; running_maps_next(&maps, &mapping);)
+        add_mapping(map, &mapping);
     map->is_current = true;
 }
 

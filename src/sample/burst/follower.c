@@ -6,7 +6,6 @@
 #include "base/running.h"
 #include "sample/burst/clock.h"
 #include "sample/burst/process.h"
-#include "sample/joiner.h"
 
 #include <sys/wait.h>
 

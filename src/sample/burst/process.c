@@ -1,8 +1,8 @@
 #include "sample/burst/process.h"
 
 #include "arch/burst.h"
-#include "base/file.h"
 #include "base/memory.h"
+#include "base/running.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -87,22 +87,19 @@ static bool leave_copy(struct followed_process *process, bool is_in_dispatcher)
 
 // ---- Mapping the cache ----
 
-static long status_number(const char *status, const char *name)
+static long status_number(pid_t tid, const char *field)
 {
-    const char *line = strstr(status, name);
-    return line ? strtol(line + strlen(name), NULL, 10) : 0;
+    SCOPED(memory) char *text = running_status(tid, field);
+    return strtol(text, NULL, 10);
 }
 
 static const char *find_refusal(pid_t tid)
 {
-    SCOPED(memory) char *path = memory_format("/proc/%d/status", tid);
-    SCOPED(memory) char *status = file_text(path);
-    SCOPED(memory) char *own = file_text("/proc/self/status");
-    const char *features = strstr(status, "\nx86_Thread_features:");
-    if (features && memmem(features + 1, strcspn(features + 1, "\n"), "shstk", strlen("shstk")))
+    SCOPED(memory) char *features = running_status(tid, "x86_Thread_features");
+    if (strstr(features, "shstk"))
         return "it runs with a shadow stack";
-    if (status_number(status, "\nSeccomp:") == 1 ||
-        status_number(status, "\nSeccomp_filters:") > status_number(own, "\nSeccomp_filters:"))
+    if (status_number(tid, "Seccomp") == 1 ||
+        status_number(tid, "Seccomp_filters") > status_number(getpid(), "Seccomp_filters"))
         return "it has a seccomp filter of its own, which might punish it for mapping code";
     return NULL;
 }

@@ -1,4 +1,5 @@
 #include "formats/pprof/writer.h"
+#include "model/call_samples.h"
 #include "model/sample_calls.h"
 #include "model/shown_samples.h"
 #include "views/export/export.h"
