@@ -76,16 +76,18 @@ def sample_count(path: Path) -> int:
 
 
 FLAT = ("flat", "", "--no-children -g none --no-inline")
+ONE_JOB = ("flat, --jobs 1", "--jobs 1", FLAT[2])
 CHILDREN = ("--children", "--children", "--children -g none --no-inline")
 GRAPH = ("-g", "-g", "--children --no-inline")
 
 
-def compare(title: str, path: Path, views: Sequence[tuple[str, str, str]], peer_runs: int = 3) -> None:
+def compare(title: str, path: Path, views: Sequence[tuple[str, str, str]], peer_runs: int = 3,
+            home: Sequence[str] = tuple(HOME)) -> None:
     """Both tools get the same keys. A view is a name, calltrie's options and perf's."""
     keys = ["--sort", "comm,dso,sym", "-i", str(path)]
     title = f"{title}, {sample_count(path):,} samples"
     for name, options, peer_options in views:
-        ours = measure([*HOME, CALLTRIE, "report", *keys, *options.split()], FOLDER, runs=5)
-        theirs = measure([*HOME, "perf", "report", "--stdio", *keys, *peer_options.split()], FOLDER, runs=peer_runs)
+        ours = measure([*home, CALLTRIE, "report", *keys, *options.split()], FOLDER, runs=9)
+        theirs = measure([*home, "perf", "report", "--stdio", *keys, *peer_options.split()], FOLDER, runs=peer_runs)
         row(f"{title}: {name}", ours.wall, theirs.wall, "s")
         row("  memory", ours.memory, theirs.memory, "MB")

@@ -2,7 +2,7 @@
 from pathlib import Path
 
 from bench.measure import table
-from bench.sampling import CHILDREN, DUKTAPE, FLAT, GRAPH, compare, interpreter, million, record
+from bench.sampling import CHILDREN, DUKTAPE, FLAT, GRAPH, ONE_JOB, compare, interpreter, million, record
 
 SCRIPT = """
 const words = Array.from({length: 20000}, (_, i) => (i * 7919 % 10007).toString(36));
@@ -17,11 +17,13 @@ int f$i(int n) { return n < 2 ? puts(\\"$i\\") : f$i(n - 1) + f$i(n - 2); }" | g
 
 def run(folder: Path) -> None:
     table("report", "perf 6.1")
-    compare("Duktape", million(), [FLAT, CHILDREN, GRAPH])
+    compare("Duktape", million(), [FLAT, ONE_JOB, CHILDREN, GRAPH])
     program = interpreter("without-frames")
     stacks = record("dwarf.data", "--call-graph dwarf -F 4000 -m 2048", [program, "12s"])
     compare("dwarf stacks", stacks, [CHILDREN, ("--inline", "--children --inline", "--children -g none --inline")], 1)
-    compare("450 processes", record("build.data", "-g -F 10000", ["sh", "-c", BUILD]), [FLAT, CHILDREN, GRAPH])
+    build = record("build.data", "-g -F 10000", ["sh", "-c", BUILD])
+    compare("450 processes", build, [FLAT, CHILDREN, GRAPH])
+    compare("with no cache", build, [FLAT], home=["env", f"HOME={folder}", "DEBUGINFOD_URLS="])
     compare("node", record("node.data", "-g -F 10000", ["node", "--perf-basic-prof", "-e", SCRIPT]),
             [FLAT, CHILDREN, GRAPH])
     compile_it = ["clang-19", "-O2", "-c", "-o", "part.o", str(DUKTAPE / "duktape.c")]

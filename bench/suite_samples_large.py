@@ -2,7 +2,7 @@
 from pathlib import Path
 
 from bench.measure import table
-from bench.sampling import CHILDREN, FLAT, GRAPH, compare, million, repeat
+from bench.sampling import CHILDREN, FLAT, GRAPH, ONE_JOB, compare, million, repeat
 
 
 def run(folder: Path) -> None:
@@ -10,6 +10,6 @@ def run(folder: Path) -> None:
     repeat(million(), path, 10)
     try:
         table("report", "perf 6.1")
-        compare("Duktape", path, [FLAT, CHILDREN, GRAPH], peer_runs=1)
+        compare("Duktape", path, [FLAT, ONE_JOB, CHILDREN, GRAPH], peer_runs=1)
     finally:
         path.unlink()

@@ -188,6 +188,11 @@ def test_choice_of_samples(options, expected):
     assert f"Event count: {expected}\n" in calltrie("report", data.write(), *options.split()).stdout
 
 
+def test_a_file_is_chosen_by_its_path_or_its_name(data):
+    assert weights("--dsos", "prog") == weights("--dsos", "/nowhere/prog") == weights() != {}
+    assert "no samples to show" in calltrie("report", "--dsos", "nowhere/prog").stderr
+
+
 def test_several_events_and_inputs():
     data, chain = with_functions(NAMES, events=[(0, 0), (1, 2)])
     data.sample(1, chain("main"), 5)

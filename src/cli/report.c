@@ -93,7 +93,7 @@ static const struct option_group sample_choice_group = {
          "only threads whose name matches"},
         {"exclude-thread-name", 0, OPTION_LIST, SAMPLES(choice.excluded[CHOICE_THREAD_NAME]), "REGEX", "not those"},
         {"comms", 0, OPTION_LIST, SAMPLES(comms), "NAME,...", "only the rows of these commands"},
-        {"dsos", 0, OPTION_LIST, SAMPLES(dsos), "PATH,...", "only the rows of these files"},
+        {"dsos", 0, OPTION_LIST, SAMPLES(dsos), "FILE,...", "only the rows of these files, by path or name"},
         {"symbols", 0, OPTION_LIST, SAMPLES(symbols), "NAME;...", "only the rows of these symbols"},
         {0},
     },

@@ -114,7 +114,9 @@ static const struct place_label *label_of(struct sample_table *table, place_id i
         return label;
     const struct place *place = &table->samples->places.items[id];
     name_place(table, place, label);
-    label->is_hidden = is_left_out(table, &table->options.dsos, label->dso) ||
+    const string_vector *dsos = &table->options.dsos;
+    bool has_file_name = text_in(basename(table->texts.strings.items[label->dso]), dsos->items, dsos->count);
+    label->is_hidden = (is_left_out(table, dsos, label->dso) && !has_file_name) ||
                        is_left_out(table, &table->options.symbols, label->symbol);
     uint32_t group = first_group(table, OF_PLACE, label->is_hidden);
     group = with_text(table, group, 1U << KEY_DSO | 1U << KEY_DSO_TO, label->dso);

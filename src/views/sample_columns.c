@@ -140,9 +140,11 @@ static const char *cell_text(const struct sample_columns *columns, const struct 
         return key_text(columns, id, column->key, room);
     if (column->kind == COLUMN_EVENT)
         return table->samples->events.items[row->event].name;
-    const struct sample_row *own =
-        column->counted_event ? sample_table_twin(table, row, column->counted_event - 1) : row;
-    uint64_t weight = !own ? 0 : column->has_children ? own->children : own->self;
+    uint64_t weight = column->has_children ? row->children : row->self;
+    if (column->counted_event) {
+        const struct sample_row *twin = sample_table_twin(table, row, column->counted_event - 1);
+        weight = !twin ? 0 : column->has_children ? twin->children : twin->self;
+    }
     if (column->kind == COLUMN_SHARE)
         *put_percent(room, weight, table->totals.items[row->event].weight) = '\0';
     else

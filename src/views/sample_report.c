@@ -240,6 +240,8 @@ struct error *sample_report_print(struct samples *samples, struct rules *rules,
         report.trees = sample_trees_create(&report.table, &report.limits);
     sample_columns_init(&report.columns, &report.table, &report.keys, options);
     print_tables(&report, samples, out);
-    *has_rows = report.table.rows.count;
+    *has_rows = false;
+    vector_each (row, &report.table.rows)
+        *has_rows |= !row->is_hidden;
     return NULL;
 }

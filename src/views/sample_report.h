@@ -14,7 +14,7 @@ struct sample_report_options {
     struct sample_choice_options choice;
 };
 
-// `rules` may be NULL. `has_rows` tells whether any sample was left to count.
+// `rules` may be NULL. `has_rows` tells whether any sample was left to show.
 MUST_CHECK struct error *sample_report_print(struct samples *samples, struct rules *rules,
                                              const struct sample_report_options *options, struct output *out,
                                              bool *has_rows);
