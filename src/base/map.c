@@ -17,10 +17,3 @@ void map_fini(struct map *map)
     free(map->entries);
     *map = (struct map){0};
 }
-
-void map_keep_sparse(struct map *map)
-{
-    enum { SPARSE_LIMIT = 1 << 15, SPARSENESS = 8 };
-    if (map->capacity < SPARSE_LIMIT && map->count * SPARSENESS >= map->capacity)
-        map_grow(map);
-}

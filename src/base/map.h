@@ -15,9 +15,6 @@ struct map {
 };
 
 void map_grow(struct map *map);
-// Call it before adding to a map that is mostly looked up. A lookup that has to probe twice costs a mispredicted
-// branch, so this keeps the map sparse for as long as it fits the cache.
-void map_keep_sparse(struct map *map);
 void map_fini(struct map *map);
 SCOPE_FINISHES(map)
 

@@ -17,23 +17,15 @@ void activity_fini(struct activity *activity)
         vector_fini(&stack->frames);
     vector_fini(&activity->stacks);
     vector_fini(&activity->rows);
-    vector_fini(&activity->rows_of_functions);
-    interner_fini(&activity->names);
-}
-
-static uint32_t add_row(struct activity *self, struct catalog *catalog, function_id function)
-{
-    uint32_t row = interner_add(&self->names, catalog_name(catalog, function));
-    if (row == self->rows.count)
-        vector_push(&self->rows, (struct activity_row){.name = catalog_name(catalog, function)});
-    self->rows_of_functions.items[function] = row + 1;
-    return row;
+    naming_fini(&activity->naming);
 }
 
 static inline uint32_t row_of(struct activity *self, struct catalog *catalog, function_id function)
 {
-    uint32_t known = self->rows_of_functions.items[function];
-    return LIKELY(known) ? known - 1 : add_row(self, catalog, function);
+    uint32_t row = naming_number(&self->naming, catalog, function);
+    if (UNLIKELY(row == self->rows.count))
+        vector_push(&self->rows, (struct activity_row){.name = catalog_name(catalog, function)});
+    return row;
 }
 
 static void mark_stack(struct activity *self, uint32_t task)
@@ -50,7 +42,6 @@ static void mark_stack(struct activity *self, uint32_t task)
 
 void activity_add_calls(struct activity *activity, struct catalog *catalog, struct call_batch batch)
 {
-    vector_extend(&activity->rows_of_functions, catalog->functions.count);
     vector_extend(&activity->stacks, batch.task + 1UL);
     mark_stack(activity, batch.task);
     struct activity_stack *stack = &activity->stacks.items[batch.task];
@@ -83,7 +74,6 @@ void activity_add_calls(struct activity *activity, struct catalog *catalog, stru
 void activity_add_samples(struct activity *activity, const struct samples *samples, struct sample_batch batch)
 {
     struct catalog *catalog = &samples->recording->catalog;
-    vector_extend(&activity->rows_of_functions, catalog->functions.count);
     for (const struct sample *sample = batch.samples; sample < batch.samples + batch.count; sample++) {
         uint64_t mark = ++activity->sample_count;
         for (uint32_t i = 0; i < sample->depth; i++) {

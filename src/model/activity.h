@@ -2,6 +2,7 @@
 // functions and the depth of the stacks.
 #pragma once
 
+#include "model/naming.h"
 #include "model/samples.h"
 
 // An entry that the filter has held back takes time back from its caller, so a recent time may be below zero.
@@ -21,8 +22,7 @@ struct activity_row {
 struct activity {
     VECTOR(struct activity_row) rows;
     // The rest is private.
-    struct interner names;
-    VECTOR(uint32_t) rows_of_functions;   // plus one
+    struct naming naming;                 // of the rows
     VECTOR(struct activity_stack) stacks; // by task
     uint32_t marked_task;                 // plus one
     uint64_t sample_count;

@@ -29,15 +29,8 @@ static node_id child_of(struct call_tree *tree, node_id parent, uint32_t key)
 
 static function_id key_of(struct call_tree *tree, struct catalog *catalog, function_id function)
 {
-    if (!tree->options.merges_names)
-        return function;
-    vector_extend(&tree->keys, function + 1UL);
-    if (!tree->keys.items[function]) {
-        uint32_t name = interner_add(&tree->names, catalog_name(catalog, function));
-        if (name == tree->first_of_name.count)
-            vector_push(&tree->first_of_name, function);
-        tree->keys.items[function] = tree->first_of_name.items[name] + 1;
-    }
+    if (tree->options.merges_names)
+        naming_number(&tree->naming, catalog, function);
     return call_tree_key(tree, function);
 }
 
@@ -217,21 +210,13 @@ void call_tree_fini(struct call_tree *tree)
 {
     trie_fini(&tree->trie);
     vector_fini(&tree->figures);
-    vector_fini(&tree->keys);
-    interner_fini(&tree->names);
-    vector_fini(&tree->first_of_name);
-}
-
-static void add_figures(struct call_figures *figures, const struct call_figures *more)
-{
-    for (size_t i = 0; i < CLASS_COUNT; i++)
-        figures->sums[i] = call_sum_add(figures->sums[i], more->sums[i]);
+    naming_fini(&tree->naming);
 }
 
 node_id call_tree_add(struct call_tree *tree, node_id parent, const struct call_tree *other, node_id from)
 {
     node_id node = child_of(tree, parent, trie_node(&other->trie, from)->key);
-    add_figures(&tree->figures.items[node], &other->figures.items[from]);
+    call_figures_add(&tree->figures.items[node], &other->figures.items[from]);
     return node;
 }
 
@@ -290,7 +275,7 @@ static void fold(void *context, const struct call_slice *slice)
 static void give_figures(const struct folder *folder)
 {
     for (node_id id = 1; id < folder->twins.count; id++)
-        add_figures(&folder->whole->figures.items[folder->twins.items[id]], &folder->own.figures.items[id]);
+        call_figures_add(&folder->whole->figures.items[folder->twins.items[id]], &folder->own.figures.items[id]);
 }
 
 static void gather(void *context)
@@ -333,8 +318,7 @@ struct error *call_tree_init(struct call_tree *tree, struct query *query, const 
 
 struct call_sum call_tree_total(const struct call_tree *tree, node_id node)
 {
-    const struct call_sum *sums = tree->figures.items[node].sums;
-    return call_sum_add(call_sum_add(sums[CLASS_INNER], sums[CLASS_LEAF]), sums[CLASS_PARTIAL]);
+    return call_figures_total(&tree->figures.items[node]);
 }
 
 uint64_t call_tree_callee_time(const struct call_tree *tree, node_id node)

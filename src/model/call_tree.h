@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/figures.h"
+#include "model/naming.h"
 #include "model/slices.h"
 #include "model/trie.h"
 
@@ -15,10 +16,7 @@ struct call_tree {
     struct trie trie;
     VECTOR(struct call_figures) figures; // by node
     struct call_tree_options options;
-    // Where it merges names.
-    VECTOR(function_id) keys; // by function, plus one; zero until it has been met
-    struct interner names;
-    VECTOR(function_id) first_of_name;
+    struct naming naming; // if it merges names
 };
 
 // Release the tree even on failure.
@@ -30,7 +28,8 @@ SCOPE_FINISHES(call_tree)
 // The key of a function that it has met.
 static inline function_id call_tree_key(const struct call_tree *tree, function_id function)
 {
-    return tree->options.merges_names ? tree->keys.items[function] - 1 : function;
+    const struct naming *naming = &tree->naming;
+    return tree->options.merges_names ? naming->firsts.items[naming->numbers.items[function] - 1] : function;
 }
 
 // Of all the calls that end a node's path.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/call_graph.h"
-#include "model/explorer.h"
+#include "model/excerpt.h"
 
 enum side { SIDE_A, SIDE_B, SIDE_COUNT };
 

@@ -1,4 +1,6 @@
-#include "model/explorer.h"
+#include "model/excerpt.h"
+
+#include "base/heap.h"
 
 // A branch that may be chosen next. Its siblings up to `end` are no heavier, and wait for it.
 struct candidate {
@@ -9,30 +11,17 @@ struct candidate {
 
 typedef VECTOR(struct candidate) candidate_heap;
 
+static bool is_heavier(struct candidate a, struct candidate b)
+{
+    return a.weight > b.weight;
+}
+
 static void offer(candidate_heap *heap, const struct explorer *explorer, branch_id first, branch_id end, uint32_t depth)
 {
     if (first == end)
         return;
     struct candidate candidate = {explorer->branches.items[first].weights.total, first, end, depth};
-    size_t at = heap->count;
-    vector_push(heap, candidate);
-    for (; at && heap->items[(at - 1) / 2].weight < candidate.weight; at = (at - 1) / 2)
-        heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = candidate;
-}
-
-static struct candidate take_heaviest(candidate_heap *heap)
-{
-    struct candidate heaviest = heap->items[0], last = heap->items[--heap->count];
-    size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-        child += child + 1 < heap->count && heap->items[child + 1].weight > heap->items[child].weight;
-        if (heap->items[child].weight <= last.weight)
-            break;
-        heap->items[at] = heap->items[child];
-    }
-    heap->items[at] = last;
-    return heaviest;
+    heap_push(heap, candidate, is_heavier);
 }
 
 static void choose(struct explorer *explorer, struct excerpt_limits limits, byte_vector *is_chosen)
@@ -40,7 +29,8 @@ static void choose(struct explorer *explorer, struct excerpt_limits limits, byte
     SCOPED(vector) candidate_heap heap = {0};
     offer(&heap, explorer, BRANCH_ROOT, BRANCH_ROOT + 1, 0);
     for (size_t count = 0; heap.count && count <= limits.count; count++) {
-        struct candidate next = take_heaviest(&heap);
+        struct candidate next = heap.items[0];
+        heap_drop_first(&heap, is_heavier);
         if (next.depth && next.weight < limits.least)
             break;
         const struct branch *branch = explorer_expand(explorer, next.branch);

@@ -22,6 +22,18 @@ struct call_figures {
     struct call_sum sums[CLASS_COUNT];
 };
 
+static inline void call_figures_add(struct call_figures *figures, const struct call_figures *more)
+{
+    for (size_t i = 0; i < CLASS_COUNT; i++)
+        figures->sums[i] = call_sum_add(figures->sums[i], more->sums[i]);
+}
+
+static inline struct call_sum call_figures_total(const struct call_figures *figures)
+{
+    const struct call_sum *sums = figures->sums;
+    return call_sum_add(call_sum_add(sums[CLASS_INNER], sums[CLASS_LEAF]), sums[CLASS_PARTIAL]);
+}
+
 // A call that began before the part that is looked at has no duration.
 struct spread {
     uint64_t count, sum, least, most;

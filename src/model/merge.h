@@ -7,3 +7,6 @@
 struct call_source *merge_create(struct query *query);
 // The same, with each task's runs of identical calls folded: see repeats.h.
 struct call_source *merge_create_folded(struct query *query);
+// Hands a merge to the consumer, up to its end or until that has left `*failure` other than zero.
+MUST_CHECK struct error *merge_by_time_until(struct query *query, call_consumer *consume, void *context,
+                                             const int *failure);

@@ -74,11 +74,24 @@ bool pairing_join(struct pairing *pairing, const struct pairing *part)
     return true;
 }
 
-void pairing_swap_events(struct pairing *a, struct pairing *b)
+static void swap_events(struct pairing *a, struct pairing *b)
 {
     struct call_buffer out = a->out;
     a->out = b->out;
     b->out = out;
+}
+
+struct error *pairing_finish_slice(struct pairing *pairing, struct pairing *part, bool is_joined, bool is_last,
+                                   struct error *(*redo)(void *context), void *context)
+{
+    if (!is_joined)
+        call_buffer_clear(&part->out);
+    swap_events(pairing, part);
+    struct error *error = is_joined ? NULL : redo(context);
+    if (is_last && !error)
+        pairing_unwind(pairing, 0, CALL_UNFINISHED);
+    swap_events(pairing, part);
+    return error;
 }
 
 struct error *pairing_needs_past(void)

@@ -57,8 +57,9 @@ struct call_event *pairing_leave_on_trust(struct pairing *part, function_id func
 struct call_piece pairing_piece(const struct pairing *part, uint32_t task);
 // Carries the pairing on past the slice. False, and nothing done, if its trust was misplaced.
 bool pairing_join(struct pairing *pairing, const struct pairing *part);
-// Exchanges the buffers in which they make their events.
-void pairing_swap_events(struct pairing *a, struct pairing *b);
+// Leaves the part with the slice's final events. Unless the slice is joined, `redo` pairs it again with `pairing`.
+MUST_CHECK struct error *pairing_finish_slice(struct pairing *pairing, struct pairing *part, bool is_joined,
+                                              bool is_last, struct error *(*redo)(void *context), void *context);
 // What a slice's decoder gives up with, at a record that it cannot judge without what came before.
 struct error *pairing_needs_past(void);
 

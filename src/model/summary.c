@@ -3,7 +3,7 @@
 #include "model/summed.h"
 #include "model/trie.h"
 
-enum { POSITION_BITS = SUMMED_BUCKET_BITS + 1, BATCH_SIZE = 1024 };
+enum { POSITION_BITS = SUMMED_BUCKET_BITS + 1 };
 
 struct frame {
     uint64_t start, callees, earlier;
@@ -190,8 +190,7 @@ static uint32_t write_note(struct snapshot *self, node_id node)
 
 static uint64_t time_of(const struct summary *summary, node_id node)
 {
-    const struct call_sum *sums = summary->paths.items[node].figures.sums;
-    return sums[CLASS_INNER].time + sums[CLASS_LEAF].time + sums[CLASS_PARTIAL].time;
+    return call_figures_total(&summary->paths.items[node].figures).time;
 }
 
 static uint64_t self_time_of(const struct summary *summary, node_id node)
@@ -214,7 +213,7 @@ static void give_tree(struct snapshot *self, node_id tree, uint64_t time, call_c
         for (node_id stop = next ? trie_node(trie, next)->parent : tree; node != stop;
              node = trie_node(trie, node)->parent)
             vector_push(&self->out.events, (struct call_event){time, CALL_SUMMED, write_note(self, node)});
-        if (!next || self->out.events.count >= BATCH_SIZE) {
+        if (!next || self->out.events.count >= CALL_BATCH_SIZE) {
             consume(context, call_buffer_batch(&self->out, trie_node(trie, tree)->key));
             call_buffer_clear(&self->out);
         }

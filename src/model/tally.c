@@ -1,36 +1,7 @@
 #include "model/tally.h"
 
+#include "model/naming.h"
 #include "model/summed.h"
-
-// Numbers the names of functions, in the order in which it meets them.
-struct naming {
-    struct catalog *catalog;
-    struct interner names;
-    VECTOR(function_id) firsts; // by number
-    uint32_t *numbers;          // by function, plus one
-};
-
-static struct naming naming_over(struct catalog *catalog)
-{
-    return (struct naming){catalog, .numbers = NEW_ARRAY(uint32_t, catalog->functions.count + 1)};
-}
-
-static void naming_fini(struct naming *naming)
-{
-    interner_fini(&naming->names);
-    vector_fini(&naming->firsts);
-    free(naming->numbers);
-}
-
-static uint32_t number_of(struct naming *naming, function_id function)
-{
-    if (UNLIKELY(!naming->numbers[function])) {
-        naming->numbers[function] = interner_add(&naming->names, catalog_name(naming->catalog, function)) + 1;
-        if (naming->numbers[function] > naming->firsts.count)
-            vector_push(&naming->firsts, function);
-    }
-    return naming->numbers[function] - 1;
-}
 
 // ---- The durations of single calls, which are seen in order ----
 
@@ -44,7 +15,7 @@ struct frame {
 
 struct walk {
     struct tally *tally;
-    struct recording *recording;
+    struct catalog *catalog;
     bool wants_durations;
     struct naming rows;
     VECTOR(struct frame) stack; // the first frame stands for the task
@@ -93,7 +64,7 @@ static void add_durations(void *context, struct call_batch batch)
     struct frame *top = vector_reserve(&walk->stack, batch.count) - 1;
     for (const struct call_event *event = batch.events, *end = event + batch.count; event < end; event++) {
         if (call_is_entry(event->code)) {
-            uint32_t row = number_of(&walk->rows, call_function(event->code));
+            uint32_t row = naming_number(&walk->rows, walk->catalog, call_function(event->code));
             *++top = (struct frame){event->time, 0, earlier_time(event, batch.notes), row};
             continue;
         }
@@ -132,7 +103,7 @@ static void *begin_folder(void *context)
 {
     struct folder *folder = NEW(struct folder);
     folder->walk = context;
-    folder->naming = naming_over(&folder->walk->recording->catalog);
+    vector_extend(&folder->naming.numbers, folder->walk->catalog->functions.count);
     vector_extend(&folder->sums, 1);
     vector_extend(&folder->stack, 1);
     return folder;
@@ -140,8 +111,8 @@ static void *begin_folder(void *context)
 
 static __attribute__((noinline)) uint32_t index_of(struct folder *folder, function_id function)
 {
-    uint32_t index = number_of(&folder->naming, function) + 1;
-    if (index == folder->sums.count && catalog_function(folder->naming.catalog, function)->off_cpu)
+    uint32_t index = naming_number(&folder->naming, folder->walk->catalog, function) + 1;
+    if (index == folder->sums.count && catalog_function(folder->walk->catalog, function)->off_cpu)
         vector_push(&folder->idle, index);
     vector_extend(&folder->sums, index + 1UL);
     return index;
@@ -171,7 +142,7 @@ static void add_sums(struct folder *folder, struct call_batch batch)
 {
     size_t depth = folder->stack.count;
     uint32_t *top = vector_reserve(&folder->stack, batch.count) - 1;
-    const uint32_t *indexes = folder->naming.numbers;
+    const uint32_t *indexes = folder->naming.numbers.items;
     struct sums *all = folder->sums.items, *own = &all[*top];
     uint64_t time = 0;
     folder->task.calls = 0;
@@ -239,7 +210,7 @@ static void gather(void *context)
     struct walk *walk = folder->walk;
     for (; folder->names_given < folder->naming.firsts.count; folder->names_given++) {
         function_id function = folder->naming.firsts.items[folder->names_given];
-        if (number_of(&walk->rows, function) == walk->tally->rows.count)
+        if (naming_number(&walk->rows, walk->catalog, function) == walk->tally->rows.count)
             vector_push(&walk->tally->rows, (struct tally_row){.function = function});
     }
     struct tally_task *task = &walk->tally->tasks[folder->batch.task], more = folder->task;
@@ -253,7 +224,8 @@ static void end_folder(void *context)
     struct folder *folder = context;
     struct walk *walk = folder->walk;
     for (size_t i = 0; i < folder->names_given; i++) {
-        struct tally_row *row = &walk->tally->rows.items[number_of(&walk->rows, folder->naming.firsts.items[i])];
+        struct tally_row *row =
+            &walk->tally->rows.items[naming_number(&walk->rows, walk->catalog, folder->naming.firsts.items[i])];
         const struct sums *sums = &folder->sums.items[i + 1];
         row->calls += sums->calls;
         row->total += sums->total;
@@ -272,9 +244,7 @@ struct error *tally_init(struct tally *tally, struct query *query, const struct 
     struct recording *recording = query->recording;
     *tally = (struct tally){.tasks = NEW_ARRAY(struct tally_task, recording->tasks.count),
                             .quantiles = options->wants_quantiles ? quantiles_create(0) : NULL};
-    SCOPED(walk)
-    struct walk walk = {tally, recording, options->wants_spreads || options->wants_quantiles,
-                        naming_over(&recording->catalog)};
+    SCOPED(walk) struct walk walk = {tally, &recording->catalog, options->wants_spreads || options->wants_quantiles};
     vector_extend(&walk.stack, 1);
     TRY(query_fold(query, &folding, &walk));
     while (tally->quantiles && quantiles_need_pass(tally->quantiles)) {

@@ -43,16 +43,26 @@ static void print_record(struct recording *recording, struct call_batch batch, c
     output_text(out, "\n");
 }
 
+struct listing {
+    struct recording *recording;
+    function_stack *stacks; // by task
+    struct output *out;
+};
+
+static void print_batch(void *context, struct call_batch batch)
+{
+    const struct listing *listing = context;
+    for (size_t i = 0; i < batch.count; i++)
+        print_record(listing->recording, batch, &batch.events[i], &listing->stacks[batch.task], listing->out);
+}
+
 struct error *account_print_records(const struct account *account, struct output *out)
 {
     struct recording *recording = account->query->recording;
     SCOPED(memory) function_stack *stacks = NEW_ARRAY(function_stack, recording->tasks.count);
-    SCOPED(call_source) struct call_source *source = merge_create(account->query);
     output_format(out, "%9s %5s %20s  %-5s %s\n", "thread", "cpu", "time", "kind", "function");
-    struct error *error = NULL;
-    for (struct call_batch batch; !out->failure && !(error = source->read(source, &batch)) && batch.count;)
-        for (size_t i = 0; i < batch.count; i++)
-            print_record(recording, batch, &batch.events[i], &stacks[batch.task], out);
+    struct error *error =
+        merge_by_time_until(account->query, print_batch, &(struct listing){recording, stacks, out}, &out->failure);
     output_text(out, "\n");
     for (size_t i = 0; i < recording->tasks.count; i++)
         vector_fini(&stacks[i]);

@@ -66,14 +66,16 @@ static void write_raw(struct conversion *conversion, const struct xray_record *r
         return;
     }
     uint32_t pid = conversion->header.version >= 3 ? record->pid : 0;
-    struct xray_basic_record raw = {XRAY_BASIC_CALL,      (uint8_t)record->cpu, record->kind, record->function,
-                                    .time = record->time, .tid = record->tid,   .pid = pid};
-    output_commit(conversion->out, mempcpy(output_reserve(conversion->out, sizeof(raw)), &raw, sizeof(raw)));
+    // Made in place: a copy would have to wait for its small members to be stored.
+    struct xray_basic_record *call = (void *)output_reserve(conversion->out, sizeof(*call));
+    *call = (struct xray_basic_record){XRAY_BASIC_CALL,      (uint8_t)record->cpu, record->kind, record->function,
+                                       .time = record->time, .tid = record->tid,   .pid = pid};
+    output_commit(conversion->out, (const char *)(call + 1));
     if (!record->note)
         return;
     for (struct cursor values = notes_find(notes_of(notes, record->note), NOTE_VALUES); cursor_left(&values);) {
-        raw = (struct xray_basic_record){XRAY_BASIC_ARGUMENT, .function = record->function,
-                                         .argument = {record->tid, pid, cursor_u64(&values)}};
+        struct xray_basic_record raw = {XRAY_BASIC_ARGUMENT, .function = record->function,
+                                        .argument = {record->tid, pid, cursor_u64(&values)}};
         output_bytes(conversion->out, &raw, sizeof(raw));
     }
 }
@@ -194,14 +196,7 @@ static struct error *convert_stream(struct conversion *conversion)
 {
     if (!conversion->options->by_time)
         return query_by_task_until(conversion->query, convert_calls, conversion, &conversion->out->failure);
-    SCOPED(call_source) struct call_source *source = merge_create(conversion->query);
-    for (struct call_batch batch; !conversion->out->failure;) {
-        TRY(source->read(source, &batch));
-        if (!batch.count)
-            break;
-        convert_calls(conversion, batch);
-    }
-    return NULL;
+    return merge_by_time_until(conversion->query, convert_calls, conversion, &conversion->out->failure);
 }
 
 struct error *convert_print(struct query *query, const struct convert_options *options, const struct notices *notices,

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "model/path_statistics.h"
 #include "views/folded_path.h"
-#include "views/style.h"
+#include "views/words.h"
 
 #include <inttypes.h>
 #include <stddef.h>
@@ -179,14 +179,9 @@ static void print_statistics(const struct stacks *stacks, const struct level *le
 
 static void print_name(const char *name, struct output *out)
 {
-    int length = (int)strnlen(name, NAME_WIDTH + 1);
-    if (length <= NAME_WIDTH) {
-        output_format(out, "%-*s", NAME_WIDTH, name);
-        return;
-    }
-    for (length = NAME_WIDTH - 3; (name[length] & 0xc0) == 0x80;) // not within a character
-        length--;
-    output_format(out, "%.*s%-*s", length, name, NAME_WIDTH - length, "...");
+    bool is_long = strnlen(name, NAME_WIDTH + 1) > NAME_WIDTH;
+    int length = text_clip(name, is_long ? NAME_WIDTH - strlen("...") : NAME_WIDTH);
+    output_format(out, "%.*s%-*s", length, name, NAME_WIDTH - length, is_long ? "..." : "");
 }
 
 static void print_stack(struct stacks *stacks, node_id leaf, bool by_count)

@@ -1,5 +1,5 @@
 // Decodes one task's records, and pairs them by the depths that they state. The survey has found them all whole.
-#include "formats/uftrace/records.h"
+#include "formats/uftrace/values.h"
 
 #include <inttypes.h>
 
@@ -33,54 +33,9 @@ static struct error *changed(const struct uftrace_source *self)
     return error_new("%s: it has changed while it was read", self->file.path);
 }
 
-// ---- Values ----
-
-// Returns the end.
-static inline uint8_t *convert_value(const struct uftrace_source *self, const struct uftrace_layout *layout,
-                                     struct cursor stored, uint8_t *out)
+static inline struct uftrace_value_context value_context(struct uftrace_source *self)
 {
-    if (LIKELY(layout->type.size == sizeof(uint64_t) && !value_is_string(&layout->type))) {
-        uint64_t pointee = uftrace_pointee(self->folder, layout, stored), value = cursor_u64(&stored);
-        union uftrace_known known = {UNLIKELY(pointee) ? address_map_get(&self->epoch->functions, pointee) : 0};
-        value = known.function ? VALUE_NAMES_FUNCTION + known.function - 1 : value;
-        return mempcpy(out, &value, sizeof(value));
-    }
-    size_t size = layout->type.size;
-    if (value_is_string(&layout->type))
-        size = *out++ = (uint8_t)MIN(cursor_left(&stored), STRING_UNREADABLE - 1);
-    cursor_read(&stored, out, size);
-    return out + size;
-}
-
-// `in` is at what follows the record of a call that has values. Returns the event's note.
-static uint32_t take_values(struct uftrace_source *self, function_id function, bool is_exit, struct cursor *in)
-{
-    struct cursor rest = *in;
-    uint8_t values[ARGUMENT_LIMIT * STRING_UNREADABLE], *out = values;
-    struct uftrace_list list = uftrace_layouts_of(self->folder->layouts.items[function], is_exit);
-    for (; list.at < list.end; list.at++)
-        out = convert_value(self, list.at, uftrace_take_value(&rest, list.at), out);
-    uftrace_skip_padding(&rest, in->at);
-    *in = rest;
-    return in->failed ? 0 : notes_add(&self->pairing.out.notes, 0, NOTE_VALUES, values, (size_t)(out - values));
-}
-
-// The same for values that only need copying. Zero, and nothing taken, for any others.
-static inline uint32_t copy_values(struct uftrace_source *self, function_id function, bool is_exit, struct cursor *in)
-{
-    size_t size = self->folder->layouts.items[function]->plain_sizes[is_exit], done = 0;
-    if (UNLIKELY(!size || cursor_left(in) < size + sizeof(uint64_t)))
-        return 0;
-    byte_vector *notes = &self->pairing.out.notes;
-    uint8_t *out = notes_reserve_short(notes, size + sizeof(uint64_t));
-    for (uint64_t word; done < size; done += sizeof(word)) {
-        memcpy(&word, in->at + done, sizeof(word));
-        if (UNLIKELY(uftrace_may_be_code(self->folder, word)))
-            return 0;
-        memcpy(out + done, &word, sizeof(word));
-    }
-    in->at += done;
-    return notes_commit_short(notes, NOTE_VALUES, size);
+    return (struct uftrace_value_context){self->folder, self->epoch, &self->pairing.out.notes};
 }
 
 // ---- Calls ----
@@ -190,7 +145,9 @@ static struct error *decode_slowly(struct uftrace_source *self, struct cursor in
             return changed(self);
         bool has_values = record.word & UFTRACE_HAS_VALUES;
         TRY(add_call(self, &record, known,
-                     has_values ? take_values(self, known.function - 1, record.word & UFTRACE_EXIT, &in) : 0));
+                     has_values
+                         ? uftrace_take_values(value_context(self), known.function - 1, record.word & UFTRACE_EXIT, &in)
+                         : 0));
     }
     uftrace_skip_data(&in, record.word);
     uftrace_skip_padding(&in, start);
@@ -232,12 +189,12 @@ static inline __attribute__((always_inline)) size_t take_calls(struct uftrace_so
             continue;
         }
         struct cursor values = {at, in.end};
-        if ((run.out[-1].note = copy_values(self, known.function - 1, is_exit, &values))) {
+        if ((run.out[-1].note = uftrace_copy_values(value_context(self), known.function - 1, is_exit, &values))) {
             at = values.at;
             continue;
         }
         struct cursor others = values;
-        run.out[-1].note = take_values(self, known.function - 1, is_exit, &others);
+        run.out[-1].note = uftrace_take_values(value_context(self), known.function - 1, is_exit, &others);
         at = others.at;
     }
     pairing_run_end(&self->pairing, run);
@@ -339,13 +296,18 @@ static bool cut(struct call_source *source, struct call_source *other)
     return self->slice < task_of(self)->cuts.count;
 }
 
+static struct error *decode_all(void *source)
+{
+    return decode(source, SIZE_MAX);
+}
+
 static struct call_piece decode_slice(struct call_source *source)
 {
     struct uftrace_source *part = (struct uftrace_source *)source;
     move_to(part, part->slice, part->slice + 1);
     pairing_begin_slice(&part->pairing, task_of(part)->cuts.items[part->slice].time);
     part->first_depth = part->offset <= task_of(part)->first_offset ? 0 : DEPTH_UNKNOWN;
-    part->error = decode(part, SIZE_MAX);
+    part->error = decode_all(part);
     return pairing_piece(&part->pairing, part->task);
 }
 
@@ -357,15 +319,9 @@ static struct error *join(struct call_source *source, struct call_source *other,
     bool stands =
         !error && part->first_depth == pairing_depth(&self->pairing) && pairing_join(&self->pairing, &part->pairing);
     bool is_last = part->slice + 1 == task_of(self)->cuts.count;
-    pairing_swap_events(&self->pairing, &part->pairing);
-    if (!stands) {
-        call_buffer_clear(&self->pairing.out);
+    if (!stands)
         move_to(self, part->slice, part->slice + 1);
-        self->error = decode(self, SIZE_MAX);
-    }
-    if (is_last && !self->error)
-        pairing_unwind(&self->pairing, 0, CALL_UNFINISHED);
-    pairing_swap_events(&self->pairing, &part->pairing);
+    self->error = pairing_finish_slice(&self->pairing, &part->pairing, stands, is_last, decode_all, self);
     *batch = call_buffer_batch(&part->pairing.out, part->task);
     *is_replaced = !stands || is_last;
     return MOVE(self->error);

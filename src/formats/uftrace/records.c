@@ -24,15 +24,15 @@ void uftrace_file_choose(struct uftrace_file *file, const struct uftrace_folder 
 
 struct error *uftrace_file_at(struct uftrace_file *file, uint64_t offset, struct cursor *out)
 {
-    // A small file is opened for each read, or a replay of thousands of threads would run out of descriptors.
-    enum { SMALL_FILE = 4 << 20 };
+    // Only a few large files stay open between reads, or a replay of thousands of threads would run out of descriptors.
+    enum { SMALL_FILE = 4 << 20, OPEN_LIMIT = 256 };
     struct file_window *window = &file->window;
     bool is_held = offset >= window->offset &&
                    MIN(offset + UFTRACE_RECORD_LIMIT, window->end) <= window->offset + window->bytes.count;
     if (window->descriptor < 0 && !is_held)
         TRY(file_open_regular(file->path, &(struct stat){0}, &window->descriptor));
     struct error *error = file_window_at(window, offset, UFTRACE_RECORD_LIMIT, out);
-    if (window->end < SMALL_FILE)
+    if (window->end < SMALL_FILE || file->task >= OPEN_LIMIT)
         close_file(file);
     return error;
 }

@@ -212,8 +212,9 @@ static bool cut(struct call_source *source, struct call_source *other)
     return self->first_extent < thread->extents.count;
 }
 
-static struct error *pair_slice(struct xray_source *self)
+static struct error *pair_slice(void *source)
 {
+    struct xray_source *self = source;
     self->scanner.rest = (struct xray_extent){0};
     for (bool has_ended = false; !has_ended;)
         TRY(pair_some(self, &has_ended));
@@ -239,17 +240,10 @@ static struct error *join(struct call_source *source, struct call_source *other,
     bool stands = !error && !self->shift && part->first_time >= self->pairing.time &&
                   pairing_depth(&self->pairing) <= PAIRING_DEPTH_LIMIT && pairing_join(&self->pairing, &part->pairing);
     bool is_last = part->scanner.end_extent == part->scanner.thread->extents.count;
-    pairing_swap_events(&self->pairing, &part->pairing);
-    if (!stands) {
-        call_buffer_clear(&self->pairing.out);
-        self->scanner.next_extent = part->first_extent;
-        self->scanner.end_extent = part->scanner.end_extent;
-        self->error = pair_slice(self);
-    }
-    if (is_last && !self->error)
-        pairing_unwind(&self->pairing, 0, CALL_UNFINISHED);
-    recording_scale_times(self->recording, &self->pairing.out, stands ? batch->count : 0);
-    pairing_swap_events(&self->pairing, &part->pairing);
+    self->scanner.next_extent = part->first_extent;
+    self->scanner.end_extent = part->scanner.end_extent;
+    self->error = pairing_finish_slice(&self->pairing, &part->pairing, stands, is_last, pair_slice, self);
+    recording_scale_times(self->recording, &part->pairing.out, stands ? batch->count : 0);
     *batch = call_buffer_batch(&part->pairing.out, part->task);
     *is_replaced = !stands || is_last;
     return MOVE(self->error);

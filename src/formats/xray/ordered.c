@@ -1,14 +1,22 @@
 #include "formats/xray/ordered.h"
 
+#include "base/heap.h"
+
 struct lane {
     struct xray_scanner scanner;
     size_t done; // of its batch
 };
 
+// A lane, and where its next record comes.
+struct head {
+    __uint128_t key;
+    struct lane *lane;
+};
+
 struct order {
     bool by_time, by_thread;
     VECTOR(struct lane) lanes;
-    VECTOR(struct lane *) heap;
+    VECTOR(struct head) heap;
 };
 
 static void order_fini(struct order *order)
@@ -25,22 +33,14 @@ static __uint128_t key_of(const struct order *order, const struct xray_record *r
     return (__uint128_t)(order->by_time ? record->time : 0) << 64 | (order->by_thread ? record->tid : record->place);
 }
 
-static __uint128_t next_key(const struct order *order, size_t index)
+static struct head head_of(const struct order *order, struct lane *lane)
 {
-    const struct lane *lane = index < order->heap.count ? order->heap.items[index] : NULL;
-    return lane ? key_of(order, &lane->scanner.batch.records.items[lane->done]) : ~(__uint128_t)0;
+    return (struct head){key_of(order, &lane->scanner.batch.records.items[lane->done]), lane};
 }
 
-static void sift_down(struct order *order, size_t index)
+static bool is_before(struct head a, struct head b)
 {
-    for (size_t child; (child = 2 * index + 1) < order->heap.count; index = child) {
-        child += next_key(order, child + 1) < next_key(order, child);
-        if (next_key(order, index) <= next_key(order, child))
-            return;
-        struct lane *lane = order->heap.items[index];
-        order->heap.items[index] = order->heap.items[child];
-        order->heap.items[child] = lane;
-    }
+    return a.key < b.key;
 }
 
 static struct error *is_in_order(const struct xray_log *log, const struct xray_thread *thread, bool *out)
@@ -91,10 +91,8 @@ static struct error *open_lanes(struct order *order, const struct xray_log *log)
             TRY(is_in_order(log, lane->scanner.thread, &is_ready));
         TRY(is_ready ? xray_scanner_next(&lane->scanner) : sort_whole(&lane->scanner));
         if (lane->scanner.batch.records.count)
-            vector_push(&order->heap, lane);
+            heap_push(&order->heap, head_of(order, lane), is_before);
     }
-    for (size_t i = order->heap.count; i--;)
-        sift_down(order, i);
     return NULL;
 }
 
@@ -103,9 +101,10 @@ struct error *xray_log_in_order(const struct xray_log *log, bool by_time, xray_r
     SCOPED(order) struct order order = {by_time, log->header.type == XRAY_FLIGHT_RECORDER && !log->is_yaml};
     TRY(open_lanes(&order, log));
     while (order.heap.count) {
-        struct lane *lane = order.heap.items[0];
+        struct lane *lane = order.heap.items->lane;
         const struct xray_batch *batch = &lane->scanner.batch;
-        __uint128_t limit = MIN(next_key(&order, 1), next_key(&order, 2));
+        const struct head *second = heap_second(&order.heap, is_before);
+        __uint128_t limit = second ? second->key : ~(__uint128_t)0;
         size_t first = lane->done++;
         while (lane->done < batch->records.count && key_of(&order, &batch->records.items[lane->done]) < limit)
             lane->done++;
@@ -115,9 +114,10 @@ struct error *xray_log_in_order(const struct xray_log *log, bool by_time, xray_r
             lane->done = 0;
             TRY(xray_scanner_next(&lane->scanner));
         }
-        if (!batch->records.count)
-            order.heap.items[0] = order.heap.items[--order.heap.count];
-        sift_down(&order, 0);
+        if (batch->records.count)
+            heap_replace(&order.heap, 0, head_of(&order, lane), is_before);
+        else
+            heap_drop_first(&order.heap, is_before);
     }
     return NULL;
 }

@@ -1,5 +1,5 @@
 // The call tree as a Mermaid flowchart.
-#include "model/explorer.h"
+#include "model/excerpt.h"
 #include "views/export/export.h"
 #include "views/words.h"
 
