@@ -7,7 +7,7 @@ from bench.suite_trace import HERE, OURS, THEIRS, build, clean, cost_of
 
 # The shape, its size, and the largest that uftrace gets. It stops at 65,535 levels, and needs a minute for each
 # analysis of 5,000 tasks.
-SHAPES = [("deep", 100_000, 0), ("paths", 1_000_000, 1_000_000), ("threads", 5_000, 500), ("processes", 2_000, 200)]
+SHAPES = [("deep", 100_000, 0), ("paths", 1_000_000, 1_000_000), ("threads", 5_000, 500), ("processes", 2_000, 2_000)]
 
 
 def run(folder: Path) -> None:

@@ -1,6 +1,7 @@
 """account, stack and convert on logs that clang's XRay runtime wrote, beside llvm-xray.
 
-CALLTRIE_BENCH_HUGE=1 adds a log of 5 GB, for which llvm-xray needs 18 GB of memory.
+CALLTRIE_BENCH_HUGE=1 adds a log of 5 GB. llvm-xray would need over 23 GB of memory for that, so it gets the first 4 GB
+and needs 15.
 """
 import os
 import subprocess
@@ -25,15 +26,16 @@ def record(program: Path, rounds: int, threads: int, is_flight_recorder: bool = 
     return log.replace(program.with_name("log"))
 
 
-def compare(title: str, log: Path, *commands: list[str], runs: int = 3) -> None:
+def compare(title: str, log: Path, *commands: list[str], runs: int = 3, has_peer: bool = True) -> None:
     size = size_of(log)
     table(f"{title}, {size / 1e6:.0f} MB" if size > 1e6 else f"{title}, {size / 1e3:.0f} kB", "llvm-xray")
     for command in commands:
         measure([CALLTRIE, *command, log], log.parent, 1)  # brings the log into the page cache
-        ours, theirs = (measure([tool, *command, log], log.parent, runs) for tool in (str(CALLTRIE), PEER))
+        ours = measure([CALLTRIE, *command, log], log.parent, max(runs, 3))
+        theirs = measure([PEER, *command, log], log.parent, runs) if has_peer else None
         work = " ".join(command).replace(" -m traced", "")
-        row(work, ours.wall * 1000, theirs.wall * 1000, "ms")
-        row(f"{work}: memory", ours.memory, theirs.memory, "MB")
+        row(work, ours.wall * 1000, theirs.wall * 1000 if theirs else None, "ms")
+        row(f"{work}: memory", ours.memory, theirs.memory if theirs else None, "MB")
 
 
 def run(folder: Path) -> None:
@@ -50,7 +52,10 @@ def run(folder: Path) -> None:
     # would spend its time on printing complaints.
     compare("Flight recorder", record(program, 6000, 1, is_flight_recorder=True), [*stack, "-k"])
     if os.environ.get("CALLTRIE_BENCH_HUGE"):
-        compare("Basic mode, one thread", record(program, 5_000_000_000 // BYTES_A_ROUND, 1), account, stack, runs=1)
+        log = record(program, 5_000_000_000 // BYTES_A_ROUND, 1)
+        compare("Basic mode, one thread", log, account, stack, has_peer=False)
+        os.truncate(log, 4_000_000_000)
+        compare("Basic mode, one thread", log, account, stack, runs=1)
 
     log = record(program, 500, 1)
     compare("Basic mode", log, *(["convert", "-f", format] for format in ("raw", "yaml", "trace_event")))

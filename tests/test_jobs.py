@@ -80,6 +80,13 @@ def test_xray_slices_give_the_model(write):
     check_any_jobs(log)
 
 
+def test_a_leaf_stays_one_where_slices_part_its_entry_from_its_exit():
+    log = saved(logs.basic(ended([Record(index % 2, 1, index) for index in range(200000)])))
+    [stack, _] = logs.stacks_in(calltrie("stack", "--jobs=7", log).stdout)
+    assert stack == [["#99", "1", "199999"], ["#1", "100000", "100000"]]
+    assert calltrie("replay", "--jobs=7", log).stdout.count("#1();") == 100000
+
+
 @pytest.mark.parametrize("fault", [{"function": 77, "kind": EXIT, "arguments": ()}, {"time": 0}], ids=["exit", "time"])
 def test_xray_faults_with_any_jobs(fault):
     records = [Record(kind, 1 + index % 3, index, 1) for index in range(60000) for kind in (ENTER, EXIT)]

@@ -71,6 +71,12 @@ def test_arguments(program, options):
     assert ours == theirs and re.search(r"many\([^)]", ours)
 
 
+def test_a_misspelt_function_gets_near_names(program):
+    record(program, "calls", 3)
+    for command in ["graph"], ["account", "--histogram"], ["stack", "--function"]:
+        assert "matches 'descnd'; near names: descend" in failure(*command, "descnd")
+
+
 def test_conditions_on_arguments(program):
     record(program, "calls", 8, options=["-A", "descend@arg1"])
     assert calls("-F", "descend@if:arg1==3", "-D", "1") == {"descend": 3}

@@ -48,23 +48,29 @@ static int compare_near_names(const void *left, const void *right)
     return a->distance != b->distance ? COMPARE(a->distance, b->distance) : strcmp(a->name, b->name);
 }
 
-static void say_no_such_name(struct catalog *catalog, const struct trigger *trigger, const struct notices *notices)
+char *explain_near_names(struct catalog *catalog, const char *wanted)
 {
-    const struct pattern *pattern = &trigger->pattern;
     SCOPED(vector) VECTOR(struct near_name) near = {0};
     for (function_id id = 0; id < catalog->functions.count; id++) {
-        struct near_name candidate = {catalog_name(catalog, id), nearness(pattern->text, catalog_name(catalog, id))};
+        struct near_name candidate = {catalog_name(catalog, id), nearness(wanted, catalog_name(catalog, id))};
         if (candidate.distance != SIZE_MAX)
             vector_push(&near, candidate);
     }
     vector_sort(&near, compare_near_names);
-    SCOPED(memory) char *list = NEW(char);
+    char *list = NEW(char);
     for (size_t i = 0, listed = 0; i < near.count && listed < NEAR_NAME_LIMIT; i++) {
         if (i && strcmp(near.items[i].name, near.items[i - 1].name) == 0)
             continue;
         SCOPED(memory) char *before = list;
         list = memory_format("%s%s%s", before, listed++ ? ", " : "; near names: ", near.items[i].name);
     }
+    return list;
+}
+
+static void say_no_such_name(struct catalog *catalog, const struct trigger *trigger, const struct notices *notices)
+{
+    const struct pattern *pattern = &trigger->pattern;
+    SCOPED(memory) char *list = explain_near_names(catalog, pattern->text);
     notices_say(notices, "%s: no function%s%s %s '%s'%s", trigger->option, pattern->module ? " in " : "",
                 pattern->module ? pattern->module : "", pattern->kind == PATTERN_PLAIN ? "is named" : "matches",
                 pattern->text, list);

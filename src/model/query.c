@@ -2,6 +2,7 @@
 
 #include "base/progress.h"
 #include "base/workers.h"
+#include "model/explain.h"
 #include "model/filter.h"
 #include "model/sample_calls.h"
 #include "model/ticks.h"
@@ -161,9 +162,11 @@ struct error *query_choose_functions(const struct query *query, const char *what
         has_any |= (*out)[id] = pattern_matches(&pattern, &subject);
     }
     pattern_fini(&pattern);
-    return has_any ? NULL
-                   : error_new("%s: no function of %s matches '%s'%s", what, recording->path, text,
-                               recording->lacks_names ? "; -m PROGRAM gives them names" : "");
+    if (has_any)
+        return NULL;
+    SCOPED(memory) char *near = explain_near_names(&recording->catalog, text);
+    return error_new("%s: no function of %s matches '%s'%s", what, recording->path, text,
+                     recording->lacks_names ? "; -m PROGRAM gives them names" : near);
 }
 
 bool query_has_task(const struct query *query, uint32_t task)
