@@ -28,7 +28,8 @@ char *line_reader_next(struct line_reader *reader);
 MUST_CHECK struct error *line_reader_finish(struct line_reader *reader);
 
 // For work on several threads: moves the next whole lines to `piece`, which then reads as a file of its own, with the
-// same numbers. It starts as all zeroes and may be filled again; free its `buffer` in the end. False if there are none.
+// same numbers. It starts as all zeroes and may be filled again; finish it, and free its `buffer` in the end. False if
+// there are none.
 bool line_reader_split(struct line_reader *reader, struct line_reader *piece);
 
 #define line_error(reader, format, ...) error_new("%s:%zu: " format, (reader)->path, (reader)->number, ##__VA_ARGS__)

@@ -194,7 +194,8 @@ static bool parse_piece(void *worker)
 
 static bool add_piece(void *worker)
 {
-    const struct piece *piece = worker;
+    struct piece *piece = worker;
+    piece->script->error = line_reader_finish(&piece->text);
     uint64_t *words = piece->words.items;
     for (size_t i = 0; i < piece->lines.count && !piece->script->error; words += piece->lines.items[i++].word_count)
         read_line(piece->script, &piece->lines.items[i], words);
@@ -212,6 +213,7 @@ static struct error *read_pieces(struct script *script)
     workers_relay(pieces, sizeof(*pieces), count, stages, COUNT_OF(stages));
     for (size_t i = 0; i < count; i++) {
         free(pieces[i].text.buffer);
+        error_destroy(line_reader_finish(&pieces[i].text));
         vector_fini(&pieces[i].lines);
         vector_fini(&pieces[i].words);
     }

@@ -37,6 +37,9 @@ struct sample_sink {
     struct sample_tap *tap;
 };
 
+// One whole record, which is copied. One with a time of zero takes effect at once.
+static void add_record(void *context, const uint8_t *bytes);
+
 static void derive_events(struct sample_sink *sink)
 {
     vector_each (event, &sink->opened->list) {
@@ -57,7 +60,7 @@ static void add_mapping(struct sample_sink *sink, struct perf_mapping mapping, c
     SCOPED(vector) byte_vector bytes = {0};
     memcpy(mapping.build_id.text, build_id, strnlen(build_id, sizeof(mapping.build_id.text) - 1));
     perf_mapping_encode(sink->opened->list.items, &mapping, 0, &bytes);
-    sample_sink_add(sink, bytes.items);
+    add_record(sink, bytes.items);
 }
 
 // One map for the kernel and all its modules.
@@ -140,7 +143,7 @@ void sample_sink_add_process(struct sample_sink *sink, int32_t pid)
         SCOPED(vector) byte_vector bytes = {0};
         perf_task_encode(sink->opened->list.items, PERF_RECORD_COMM, &(struct perf_task){pid, *tid, .name = name}, 0,
                          &bytes);
-        sample_sink_add(sink, bytes.items);
+        add_record(sink, bytes.items);
     }
     if (!sink->dsos->root)
         sink->dsos->root = string_pool_take(&sink->dsos->pool, memory_format("/proc/%d/root", pid));
@@ -250,8 +253,9 @@ static void trim_stack(struct sample_sink *sink, struct perf_record *record)
     record->size = (uint32_t)out->count;
 }
 
-void sample_sink_add(struct sample_sink *sink, const uint8_t *bytes)
+static void add_record(void *context, const uint8_t *bytes)
 {
+    struct sample_sink *sink = context;
     struct perf_record record = perf_record_at(bytes);
     perf_record_identify(&record, sink->opened);
     if (record.type == PERF_RECORD_SAMPLE)
@@ -262,14 +266,9 @@ void sample_sink_add(struct sample_sink *sink, const uint8_t *bytes)
         write_record(sink, &record);
 }
 
-static void add_from_ring(void *sink, const uint8_t *record)
-{
-    sample_sink_add(sink, record);
-}
-
 void sample_sink_drain(struct sample_sink *sink, struct rings *rings)
 {
-    rings_give(rings, add_from_ring, sink);
+    rings_give(rings, add_record, sink);
 }
 
 bool sample_sink_begin_round(struct sample_sink *sink)

@@ -30,8 +30,7 @@ SCOPE_DESTROYS(sample_sink)
 
 // Announces the threads and maps of a process that is running already.
 void sample_sink_add_process(struct sample_sink *sink, int32_t pid);
-// One whole record, which is copied. One with a time of zero takes effect at once.
-void sample_sink_add(struct sample_sink *sink, const uint8_t *record);
+// Empties the rings.
 void sample_sink_drain(struct sample_sink *sink, struct rings *rings);
 // Call it before each emptying of all the rings. True asks for the next round within a few milliseconds.
 bool sample_sink_begin_round(struct sample_sink *sink);

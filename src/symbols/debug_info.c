@@ -90,7 +90,7 @@ void debug_info_destroy(struct debug_info *info)
     free(info);
 }
 
-bool debug_info_unit(struct debug_info *info, uint64_t address, Dwarf_Die *out)
+static bool debug_info_unit(struct debug_info *info, uint64_t address, Dwarf_Die *out)
 {
     size_t after = vector_count_up_to(&info->ranges, start, address);
     if (!after || address >= info->ranges.items[after - 1].end)

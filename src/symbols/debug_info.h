@@ -17,8 +17,6 @@ struct debug_info *debug_info_create(const struct elf_file *file, const struct e
 void debug_info_destroy(struct debug_info *info);
 SCOPE_DESTROYS(debug_info)
 
-// The unit whose code holds `address`.
-bool debug_info_unit(struct debug_info *info, uint64_t address, Dwarf_Die *out);
 // The function that starts at `address`.
 bool debug_info_function(struct debug_info *info, uint64_t address, Dwarf_Die *out);
 // What the line table says of the instruction at `address`.

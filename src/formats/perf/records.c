@@ -140,7 +140,7 @@ bool perf_sample_parse(const struct perf_event *event, const struct perf_record 
     return !in.failed;
 }
 
-struct perf_build_id perf_build_id_from(const uint8_t *bytes, size_t size)
+static struct perf_build_id perf_build_id_from(const uint8_t *bytes, size_t size)
 {
     static const char digits[] = "0123456789abcdef";
     struct perf_build_id id = {0};

@@ -175,5 +175,3 @@ void perf_mapping_encode(const struct perf_event *event, const struct perf_mappi
 void perf_task_encode(const struct perf_event *event, uint32_t type, const struct perf_task *task, uint64_t time,
                       byte_vector *out);
 void perf_build_id_encode(const struct perf_mapping *mapping, byte_vector *out);
-
-struct perf_build_id perf_build_id_from(const uint8_t *bytes, size_t size);
