@@ -1,14 +1,4 @@
-#include "arch/code.h"
-
-#include <string.h>
-
-static void put(struct assembly *out, const void *bytes, size_t size)
-{
-    memcpy(out->bytes + out->size, bytes, size);
-    out->size += size;
-}
-
-#define PUT(out, ...) put(out, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
+#include "arch/x86_64/instruction.h"
 
 // `after` bytes of the instruction follow the distance.
 static void put_distance(struct assembly *out, uint64_t target, size_t after)

@@ -1,9 +1,7 @@
-#include "arch/code.h"
+#include "arch/x86_64/instruction.h"
 
-#include <Zydis/Zydis.h>
-#include <string.h>
-
-static bool decode(struct code_view code, uint64_t address, ZydisDecodedInstruction *out, ZydisDecodedOperand *operands)
+bool instruction_decode(struct code_view code, uint64_t address, ZydisDecodedInstruction *out,
+                        ZydisDecodedOperand *operands)
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -62,15 +60,10 @@ static struct instruction describe(const ZydisDecodedInstruction *decoded, uint6
 bool code_decode(struct code_view code, uint64_t address, struct instruction *out)
 {
     ZydisDecodedInstruction decoded;
-    if (!decode(code, address, &decoded, NULL))
+    if (!instruction_decode(code, address, &decoded, NULL))
         return false;
     *out = describe(&decoded, address);
     return true;
-}
-
-static bool overlaps(ZydisRegister part, ZydisRegister whole)
-{
-    return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part) == whole;
 }
 
 enum use { USE_NONE, USE_CALLED, USE_READ, USE_REPLACED };
@@ -81,13 +74,13 @@ static enum use use_of(const ZydisDecodedInstruction *decoded, const ZydisDecode
         return USE_NONE;
     if (decoded->mnemonic == ZYDIS_MNEMONIC_XOR && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
         operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER && operands[0].reg.value == operands[1].reg.value)
-        return overlaps(operands[0].reg.value, held) ? USE_REPLACED : USE_NONE;
+        return register_is_part_of(operands[0].reg.value, held) ? USE_REPLACED : USE_NONE;
     enum use use = USE_NONE;
     for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded->operand_count; operand++) {
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-            (overlaps(operand->mem.base, held) || overlaps(operand->mem.index, held)))
+            (register_is_part_of(operand->mem.base, held) || register_is_part_of(operand->mem.index, held)))
             return USE_READ;
-        if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER || !overlaps(operand->reg.value, held))
+        if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER || !register_is_part_of(operand->reg.value, held))
             continue;
         if (decoded->mnemonic == ZYDIS_MNEMONIC_CALL || decoded->mnemonic == ZYDIS_MNEMONIC_JMP)
             return USE_CALLED;
@@ -103,7 +96,7 @@ bool code_load_is_only_called(struct code_view function, uint64_t address)
     enum { PATH_LIMIT = 512 };
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    if (!decode(function, address, &decoded, operands) || operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER)
+    if (!instruction_decode(function, address, &decoded, operands) || operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER)
         return false;
     ZydisRegister held = operands[0].reg.value;
     bool outlives_calls = held == ZYDIS_REGISTER_RBX || held == ZYDIS_REGISTER_RBP || held >= ZYDIS_REGISTER_R12;
@@ -112,7 +105,7 @@ bool code_load_is_only_called(struct code_view function, uint64_t address)
     size_t path_count = 1;
     bool is_called = false;
     for (size_t path = 0; path < path_count; path++)
-        for (uint64_t at = paths[path]; decode(function, at, &decoded, operands); at += decoded.length) {
+        for (uint64_t at = paths[path]; instruction_decode(function, at, &decoded, operands); at += decoded.length) {
             struct instruction instruction = describe(&decoded, at);
             enum use use = use_of(&decoded, operands, held);
             bool is_local =
@@ -155,7 +148,7 @@ uint64_t code_find_main(struct code_view code, uint64_t entry)
     ZydisDecodedInstruction decoded;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     uint64_t argument = 0;
-    for (uint64_t at = entry; decode(code, at, &decoded, operands) && flow_of(&decoded) == FLOW_ON;
+    for (uint64_t at = entry; instruction_decode(code, at, &decoded, operands) && flow_of(&decoded) == FLOW_ON;
          at += decoded.length)
         if (use_of(&decoded, operands, ZYDIS_REGISTER_RDI) == USE_REPLACED)
             argument =

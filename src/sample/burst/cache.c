@@ -42,7 +42,7 @@ static uint64_t code_end(const struct code_cache *cache)
 static struct burst_piece *new_piece(const struct code_cache *cache, struct burst_piece *piece)
 {
     piece->code.address = code_end(cache);
-    piece->code.size = piece->mark_count = piece->target = 0;
+    piece->code.size = piece->code.field_count = piece->mark_count = piece->target = 0;
     piece->ends_block = piece->is_call = false;
     piece->cache = cache->address;
     return piece;

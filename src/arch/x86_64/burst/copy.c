@@ -1,8 +1,9 @@
+// Unlike a stub, the cache may lie out of reach of the code's data, sends each branch through its dispatcher, and must
+// be able to give a thread back at any instruction. So only the plainest instructions are copied as assemble.c moves
+// them.
 #include "arch/burst.h"
 #include "arch/x86_64/burst/borrowed.h"
-
-#include <Zydis/Zydis.h>
-#include <string.h>
+#include "arch/x86_64/instruction.h"
 
 extern const uint8_t burst_log_entry[], burst_log_saved[], burst_lookup_entry[], burst_lookup_saved[],
     burst_dispatcher_end[];
@@ -21,27 +22,11 @@ struct original {
 
 static bool decode(const uint8_t *bytes, size_t size, struct original *out)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     out->bytes = bytes;
-    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &out->decoded, out->operands));
+    return instruction_decode((struct code_view){bytes, 0, size}, 0, &out->decoded, out->operands);
 }
 
 // ---- Pieces of code ----
-
-static void put(struct burst_piece *out, const void *bytes, size_t size)
-{
-    memcpy(out->code.bytes + out->code.size, bytes, size);
-    out->code.size += size;
-}
-
-#define PUT(out, ...) put(out, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
-
-static void put_distance(struct burst_piece *out, uint64_t target)
-{
-    uint32_t distance = (uint32_t)(target - (out->code.address + out->code.size + sizeof(distance)));
-    put(out, &distance, sizeof(distance));
-}
 
 static void mark(struct burst_piece *out, uint64_t original, uint8_t borrowed)
 {
@@ -53,14 +38,14 @@ enum { STORE = 0x89, LOAD = 0x8b };
 // Between a register and a word of the state.
 static void move(struct burst_piece *out, uint8_t opcode, uint8_t number, size_t offset)
 {
-    PUT(out, 0x48, opcode, (uint8_t)(number << 3 | 5));
-    put_distance(out, out->cache + offset);
+    PUT(&out->code, 0x48, opcode, (uint8_t)(number << 3 | 5));
+    assemble_distance(&out->code, out->cache + offset);
 }
 
 static void set(struct burst_piece *out, uint8_t number, uint64_t value)
 {
-    PUT(out, 0x48, (uint8_t)(0xb8 + number));
-    put(out, &value, sizeof(value));
+    PUT(&out->code, 0x48, (uint8_t)(0xb8 + number));
+    put(&out->code, &value, sizeof(value));
 }
 
 static void borrow_rcx(struct burst_piece *out, uint64_t original)
@@ -77,8 +62,7 @@ static uint64_t in_dispatcher(const struct burst_piece *out, const uint8_t *labe
 
 static void go_to_dispatcher(struct burst_piece *out, const uint8_t *entry)
 {
-    PUT(out, 0xe9);
-    put_distance(out, in_dispatcher(out, entry));
+    assemble_jump(&out->code, in_dispatcher(out, entry));
 }
 
 static void log_branch(struct burst_piece *out, const struct original *branch, enum branch_kind kind)
@@ -124,11 +108,11 @@ static void copy_conditional(struct burst_piece *out, const struct original *bra
     const ZydisDecodedInstruction *decoded = &branch->decoded;
     mark(out, branch->address, BORROWED_NONE);
     if (decoded->address_width == 32) // jecxz, and a loop on ecx
-        PUT(out, 0x67);
+        PUT(&out->code, 0x67);
     bool is_near = decoded->opcode_map == ZYDIS_OPCODE_MAP_0F;
-    PUT(out, (uint8_t)(is_near ? decoded->opcode - 0x10 : decoded->opcode), SHORT_JUMP_SIZE);
+    PUT(&out->code, (uint8_t)(is_near ? decoded->opcode - 0x10 : decoded->opcode), SHORT_JUMP_SIZE);
     mark(out, branch->end, BORROWED_NONE);
-    PUT(out, 0xeb, 0);
+    PUT(&out->code, 0xeb, 0);
     size_t taken = out->code.size;
     set_next(out, out->target);
     log_branch(out, branch, BRANCH_CONDITIONAL);
@@ -143,17 +127,17 @@ static void load_target(struct burst_piece *out, const struct original *branch)
     if (is_relative)
         set(out, NUMBER_RCX, branch->end + (uint64_t)decoded->raw.disp.value);
     if (decoded->attributes & (ZYDIS_ATTRIB_HAS_SEGMENT_FS | ZYDIS_ATTRIB_HAS_SEGMENT_GS))
-        PUT(out, decoded->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS ? 0x64 : 0x65);
+        PUT(&out->code, decoded->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS ? 0x64 : 0x65);
     if (decoded->address_width == 32)
-        PUT(out, 0x67);
+        PUT(&out->code, 0x67);
     if (is_relative) {
-        PUT(out, 0x48, LOAD, NUMBER_RCX << 3 | NUMBER_RCX);
+        PUT(&out->code, 0x48, LOAD, NUMBER_RCX << 3 | NUMBER_RCX);
         return;
     }
     size_t modrm = decoded->raw.modrm.offset;
-    PUT(out, (uint8_t)(0x48 | decoded->raw.rex.X << 1 | decoded->raw.rex.B), LOAD,
+    PUT(&out->code, (uint8_t)(0x48 | decoded->raw.rex.X << 1 | decoded->raw.rex.B), LOAD,
         (uint8_t)((branch->bytes[modrm] & 0xc7) | NUMBER_RCX << 3));
-    put(out, branch->bytes + modrm + 1, decoded->length - modrm - 1);
+    put(&out->code, branch->bytes + modrm + 1, decoded->length - modrm - 1);
 }
 
 static void copy_jump_or_call(struct burst_piece *out, const struct original *branch)
@@ -170,7 +154,7 @@ static void copy_jump_or_call(struct burst_piece *out, const struct original *br
         return;
     }
     set(out, NUMBER_RCX, branch->end);
-    PUT(out, 0x50 + NUMBER_RCX); // push
+    PUT(&out->code, 0x50 + NUMBER_RCX); // push
     mark(out, 0, BORROWED_RCX);
     log_branch(out, branch, is_direct ? BRANCH_CALL : BRANCH_INDIRECT_CALL);
 }
@@ -178,8 +162,8 @@ static void copy_jump_or_call(struct burst_piece *out, const struct original *br
 static void copy_return(struct burst_piece *out, const struct original *branch)
 {
     mark(out, branch->address, BORROWED_NONE);
-    PUT(out, 0x8f, 0x05); // pop
-    put_distance(out, out->cache + BURST_NEXT);
+    PUT(&out->code, 0x8f, 0x05); // pop
+    assemble_distance(&out->code, out->cache + BURST_NEXT);
     borrow_rcx(out, 0);
     log_branch(out, branch, BRANCH_RETURN);
 }
@@ -212,8 +196,7 @@ static bool uses(const struct original *original, ZydisRegister whole)
 {
     for (size_t i = 0; i < original->decoded.operand_count; i++) {
         const ZydisDecodedOperand *operand = &original->operands[i];
-        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) == whole)
+        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && register_is_part_of(operand->reg.value, whole))
             return true;
     }
     return false;
@@ -248,7 +231,7 @@ static bool copy_relative(struct burst_piece *out, const struct original *origin
     move(out, STORE, number, slot);
     mark(out, original->address, number);
     set(out, number, original->end + (uint64_t)decoded->raw.disp.value);
-    put(out, bytes, decoded->length);
+    put(&out->code, bytes, decoded->length);
     mark(out, original->end, number);
     move(out, LOAD, number, slot);
     return true;
@@ -289,6 +272,6 @@ bool burst_copy_instruction(struct burst_piece *out, struct code_view code, uint
     if (original.decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE)
         return has_base(&original, ZYDIS_REGISTER_RIP) && copy_relative(out, &original);
     mark(out, address, BORROWED_NONE);
-    put(out, original.bytes, out->length);
+    put(&out->code, original.bytes, out->length);
     return true;
 }
