@@ -18,6 +18,7 @@ def compare(title: str, program: Path, size: int, threads: int, *options: str) -
     folder, data = program.parent, program.with_name("uftrace.data")
     output_of(["uftrace", "record", "--no-event", *options, program, str(size // BYTES_A_ROUND // threads),
                str(threads)], folder)
+    os.sync()  # or the kernel would take one core to write the folder out
     table(f"{title}, {size_of(data) / 1e6:.0f} MB", "uftrace")
     measure([CALLTRIE, "report"], folder, 1)  # brings the folder into the page cache
     for command, (own_words, their_words) in COMMANDS.items():

@@ -28,6 +28,7 @@ def record(program: Path, rounds: int, threads: int, is_flight_recorder: bool = 
 
 def compare(title: str, log: Path, *commands: list[str], runs: int = 3, has_peer: bool = True) -> None:
     size = size_of(log)
+    os.sync()  # or the kernel would take one core to write the log out
     table(f"{title}, {size / 1e6:.0f} MB" if size > 1e6 else f"{title}, {size / 1e3:.0f} kB", "llvm-xray")
     for command in commands:
         measure([CALLTRIE, *command, log], log.parent, 1)  # brings the log into the page cache

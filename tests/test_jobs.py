@@ -14,8 +14,8 @@ import xray_logs as logs
 from harness import CALLTRIE, calltrie, run
 from xray_logs import ENTER, EXIT, Record, account_of, account_rows, calls_of, saved
 
-COMMANDS = ["report -f all", "report --task", "report -t 300ns -D 9", "graph -f all", "stack --stats --top 2", "info --task",
-            "account", "account --slowest 9 --threads", "account --recursive-calls-only", "replay",
+COMMANDS = ["report -f all", "report --task", "report -t 300ns -D 9", "graph -f all", "stack --stats --top 2",
+            "info --task", "account", "account --slowest 9 --threads", "account --recursive-calls-only", "replay",
             "replay --fold -f all -D 5", "export --format=chrome -D 4", "convert --sort=false"]
 
 

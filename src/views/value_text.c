@@ -54,7 +54,7 @@ static void put_quoted(byte_vector *out, struct cursor bytes, char quote)
     bool is_cut = cursor_left(&bytes) == STRING_LONGEST, is_printable = true;
     *end++ = quote;
     for (const uint8_t *at = bytes.at; at < bytes.end - is_cut; at++) {
-        if (letters[*at] || *at == quote)
+        if (letters[*at] || *at == (uint8_t)quote)
             *end++ = '\\';
         *end = (char)(letters[*at] ? letters[*at] : *at);
         is_printable &= *end >= ' ' && *end <= '~';
@@ -182,7 +182,7 @@ static inline bool put_quickly(byte_vector *out, const struct catalog *catalog, 
                  !(is_address || type->format == VALUE_AUTOMATIC)))
         return false;
     char *at = append_reserve(out, 2 + AMOUNT_ROOM);
-    at = (char *)memcpy(at, ", ", 2) + (follows ? 2 : 0);
+    at = stpcpy(at, ", ") - (follows ? 0 : 2);
     append_commit(out, is_address ? put_hexadecimal(at, number) : put_automatic(at, number));
     *values = rest;
     return true;
