@@ -16,6 +16,7 @@ struct worker {
     bool has_thread;
     void (*work)(void *part);
     void *part;
+    const cpu_set_t *allowed; // NULL unless it was started on fewer
 };
 
 size_t workers_count(size_t wanted)
@@ -29,16 +30,35 @@ size_t workers_count(size_t wanted)
 static void *run_worker(void *context)
 {
     const struct worker *worker = context;
+    if (worker->allowed)
+        sched_setaffinity(0, sizeof(*worker->allowed), worker->allowed);
     worker->work(worker->part);
     return NULL;
+}
+
+// The kernel often leaves a new thread on its creator's processor for longer than a whole job takes, though another is
+// idle. So each begins on one of the others, and is then free to move.
+static bool start_elsewhere(struct worker *worker, const cpu_set_t *allowed)
+{
+    cpu_set_t others = *allowed;
+    CPU_CLR(sched_getcpu(), &others);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (CPU_COUNT(&others) && pthread_attr_setaffinity_np(&attributes, sizeof(others), &others) == 0)
+        worker->allowed = allowed;
+    bool has_started = pthread_create(&worker->thread, &attributes, run_worker, worker) == 0;
+    pthread_attr_destroy(&attributes);
+    return has_started;
 }
 
 void workers_run(void *parts, size_t part_size, size_t count, void (*work)(void *part))
 {
     SCOPED(memory) struct worker *workers = NEW_ARRAY(struct worker, count);
+    cpu_set_t allowed = {0};
+    sched_getaffinity(0, sizeof(allowed), &allowed);
     for (size_t i = 0; i < count; i++) {
         workers[i] = (struct worker){.work = work, .part = (char *)parts + i * part_size};
-        workers[i].has_thread = i && pthread_create(&workers[i].thread, NULL, run_worker, &workers[i]) == 0;
+        workers[i].has_thread = i && start_elsewhere(&workers[i], &allowed);
     }
     for (size_t i = 0; i < count; i++)
         if (workers[i].has_thread)
