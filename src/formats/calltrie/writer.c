@@ -24,13 +24,16 @@ struct columns {
 
 // How quickly some work has gone lately.
 struct pace {
-    uint64_t bytes, time;
+    uint64_t taken, made; // bytes
+    uint64_t time;
 };
 
-static void pace_add(struct pace *pace, size_t bytes, uint64_t start)
+static void pace_add(struct pace *pace, size_t taken, size_t made, uint64_t start)
 {
-    pace->bytes += bytes - pace->bytes / 16;
-    pace->time += monotonic_now() - start - pace->time / 16;
+    enum { MEMORY = 64 };
+    pace->taken += taken - pace->taken / MEMORY;
+    pace->made += made - pace->made / MEMORY;
+    pace->time += monotonic_now() - start - pace->time / MEMORY;
 }
 
 struct trace_writer {
@@ -96,7 +99,7 @@ static void write_chunks(struct trace_writer *writer)
     uint64_t start = monotonic_now();
     if (!writer->failure && !write_whole(writer->descriptor, writer->chunks.items, writer->chunks.count))
         writer->failure = errno;
-    pace_add(&writer->writing, writer->chunks.count, start);
+    pace_add(&writer->writing, writer->chunks.count, 0, start);
     writer->chunks.count = 0;
 }
 
@@ -139,19 +142,21 @@ void trace_writer_update_task(struct trace_writer *writer, uint32_t task)
         records_write_task(&writer->records, writer->recording, task);
 }
 
-// Only calls with many values come faster than they pack. A file many times as large must save half of the time.
+// Only calls with many values come faster than they pack, and not those that shrink to a tenth. A write that needs new
+// memory can take as long as packing, so the disk counts as slow only well past that.
 static bool should_pack(const struct trace_writer *writer, const struct columns *columns)
 {
     const struct pace *writing = &writer->writing, *packing = &writer->packing;
     return !writer->is_hurried || columns->bytes[COLUMN_EXTRAS].count < EXTRAS_LIMIT ||
-           (double)packing->time * (double)writing->bytes <= 2 * (double)writing->time * (double)packing->bytes;
+           packing->made * 10 <= packing->taken ||
+           (double)writing->time * (double)packing->taken > 3 * (double)packing->time * (double)writing->taken;
 }
 
 static void write_columns(struct trace_writer *writer, struct columns *columns)
 {
     bool packs = should_pack(writer, columns);
     uint64_t start = monotonic_now();
-    size_t size = 0;
+    size_t size = 0, before = writer->chunks.count;
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
         byte_vector *column = &columns->bytes[i];
         block_write(&writer->chunks, packs ? writer->packers[packer_of_column[i]] : NULL, column->items, column->count);
@@ -159,7 +164,7 @@ static void write_columns(struct trace_writer *writer, struct columns *columns)
         column->count = 0;
     }
     if (packs)
-        pace_add(&writer->packing, size, start);
+        pace_add(&writer->packing, size, writer->chunks.count - before, start);
 }
 
 static void write_events(struct trace_writer *writer, uint32_t task)

@@ -13,7 +13,7 @@ SCOPE_DESTROYS(trace_writer)
 
 void trace_writer_add_calls(struct trace_writer *writer, struct call_batch batch);
 void trace_writer_update_task(struct trace_writer *writer, uint32_t task);
-// In a hurry, it leaves large amounts of values unpacked if the disk takes them much faster than they pack.
+// In a hurry, it leaves large amounts of values unpacked if they pack badly and the disk is quick.
 void trace_writer_hurry(struct trace_writer *writer, bool is_hurried);
 // Writes all that is held back.
 void trace_writer_flush(struct trace_writer *writer);
