@@ -1,6 +1,7 @@
 // Numbers and colours as the text views show them.
 #pragma once
 
+#include "base/decimal.h"
 #include "base/output.h"
 #include "model/recording.h"
 #include "model/trigger.h"
@@ -19,12 +20,9 @@ static inline const char *unit_name(enum unit unit)
 enum { AMOUNT_WIDTH = 10, AMOUNT_ROOM = 32 };
 
 // These write at `at`, and return the end.
-char *put_number(char *at, uint64_t value, size_t width);   // aligned to the right
 char *put_timestamp(char *at, uint64_t nanoseconds);        // seconds, in eighteen columns
 char *put_percent(char *at, uint64_t part, uint64_t whole); // with two decimals and its sign; of nothing, 0.00%
 char *put_long_amount(char *at, uint64_t value, enum unit unit, bool color);
-
-extern const char padded_numbers[1000][4], three_decimals[1000][4];
 
 // A time with three decimals and its unit, or a plain number. Zero is left blank.
 static inline char *put_amount(char *at, uint64_t value, enum unit unit, bool color)

@@ -1,5 +1,6 @@
 #include "formats/profile/text.h"
 
+#include "base/decimal.h"
 #include "base/line_reader.h"
 #include "formats/profile/order.h"
 
@@ -7,31 +8,20 @@
 
 enum { NUMBER_SIZE = 20 };
 
-static char *put_number(char *out, uint64_t number)
-{
-    char digits[NUMBER_SIZE], *first = digits + NUMBER_SIZE;
-    do
-        *--first = (char)('0' + number % 10);
-    while (number /= 10);
-    while (first < digits + NUMBER_SIZE)
-        *out++ = *first++;
-    return out;
-}
-
 char *profile_text_place(char *out, profile_place place)
 {
-    out = put_number(out, place_offset(place));
+    out = put_number(out, place_offset(place), 0);
     if (!place_discriminator(place))
         return out;
     *out = '.';
-    return put_number(out + 1, place_discriminator(place));
+    return put_number(out + 1, place_discriminator(place), 0);
 }
 
 static void write_number(struct output *out, char before, uint64_t number)
 {
     char *at = output_reserve(out, NUMBER_SIZE + 1);
     *at = before;
-    output_commit(out, put_number(at + 1, number));
+    output_commit(out, put_number(at + 1, number, 0));
 }
 
 // Starts a line, and ends the one before.
