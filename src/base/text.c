@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-const uint8_t text_digit_ranks[UINT8_MAX + 1] = {
-    ['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, ['A'] = 11, 12, 13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
+const uint8_t text_digit_ranks[UINT8_MAX + 1] = {['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+                                                 12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
 
 // The length of the character at `at` if it is well-formed UTF-8 (RFC 3629) and no control code, else 0.
 static size_t printable_length(const uint8_t *at, size_t left)
