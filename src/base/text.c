@@ -139,6 +139,12 @@ struct error *text_to_row(const char *what, const char *text, const void *rows, 
     return error_new("%s: '%s' is not one of %.*s", what, text, (int)names.count, names.items);
 }
 
+struct error *text_to_period(const char *what, const char *text, uint64_t bare_unit, uint64_t *out)
+{
+    TRY(text_to_nanoseconds(what, text, bare_unit, out));
+    return *out ? NULL : error_new("%s: it must be more than zero", what);
+}
+
 struct error *text_to_bytes(const char *what, const char *text, uint64_t least, uint64_t *out)
 {
     static const char *const units[] = {"", "b", "k", "kb", "m", "mb", "g", "gb"};

@@ -28,6 +28,8 @@ MUST_CHECK struct error *text_to_number(const char *what, const char *text, uint
                                         uint64_t *out);
 // A decimal number and a unit, from ns to h. A bare number counts `bare_unit` nanoseconds.
 MUST_CHECK struct error *text_to_nanoseconds(const char *what, const char *text, uint64_t bare_unit, uint64_t *out);
+// The same, but not zero.
+MUST_CHECK struct error *text_to_period(const char *what, const char *text, uint64_t bare_unit, uint64_t *out);
 
 // A whole number of bytes, or with K, M or G, of 1024 times as many each.
 MUST_CHECK struct error *text_to_bytes(const char *what, const char *text, uint64_t least, uint64_t *out);

@@ -205,8 +205,7 @@ static struct error *check_options(const struct settings *settings, const struct
         return NULL;
     if (format->write != export_folded)
         return error_new("--sample-time goes with --format=folded");
-    TRY(text_to_nanoseconds("--sample-time", settings->sample_time, 1, sample_time));
-    return *sample_time ? NULL : error_new("--sample-time: it must be more than zero");
+    return text_to_period("--sample-time", settings->sample_time, 1, sample_time);
 }
 
 static struct error *run(void *context, char **operands, int *status)

@@ -72,9 +72,7 @@ static struct error *parse_numbers(const struct settings *settings, struct sampl
     if (settings->period)
         TRY(text_to_number("-c", settings->period, 1, INT64_MAX, &out->period));
     if (settings->duration)
-        TRY(text_to_nanoseconds("--duration", settings->duration, 1000000000, &out->duration));
-    if (settings->duration && !out->duration)
-        return error_new("--duration: it must be more than zero");
+        TRY(text_to_period("--duration", settings->duration, 1000000000, &out->duration));
     if (settings->pages)
         TRY(text_to_number("-m", settings->pages, 32, 1 << 18, &pages));
     out->ring_size = pages * (size_t)getpagesize();

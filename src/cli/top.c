@@ -170,9 +170,7 @@ static struct error *take_sampler_options(struct settings *settings, struct samp
     *pid = (int32_t)number;
     out->pids = (pid_vector){pid, process != NULL};
     if (duration)
-        TRY(text_to_nanoseconds("--duration", duration, SECOND, &out->duration));
-    if (duration && !out->duration)
-        return error_new("--duration: it must be more than zero");
+        TRY(text_to_period("--duration", duration, SECOND, &out->duration));
     if (settings->frequency)
         TRY(text_to_number("--freq", settings->frequency, 1, UINT32_MAX, &out->frequency));
     if (has_tracing_options(&settings->record))

@@ -71,9 +71,7 @@ struct error *recorder_settings_parse(const struct recorder_options *options, st
     if (options->rotate)
         TRY(text_to_number("--rotate", options->rotate, 1, PART_LIMIT, &out->store.parts));
     if (options->duration)
-        TRY(text_to_nanoseconds("--duration", options->duration, 1000000000, &out->duration));
-    if (options->duration && !out->duration)
-        return error_new("--duration: it must be more than zero");
+        TRY(text_to_period("--duration", options->duration, 1000000000, &out->duration));
     vector_each (text, &options->signals)
         TRY(parse_signals(*text, rules, out));
     const char *conflict = find_conflict(options, rules);

@@ -1,5 +1,6 @@
 #include "formats/perf/order.h"
 
+#include "base/heap.h"
 #include "base/memory.h"
 
 enum { BLOCK_SIZE = 1 << 20 };
@@ -31,38 +32,17 @@ static const uint8_t *copy(struct perf_order *order, const struct perf_record *r
     return memcpy(place, record->bytes, record->size);
 }
 
-static inline bool precedes(const struct order_run *a, const struct order_run *b)
+static inline bool precedes(struct order_run a, struct order_run b)
 {
-    return a->time != b->time ? a->time < b->time : a->sequence < b->sequence;
-}
-
-static inline void swap(struct order_run *a, struct order_run *b)
-{
-    struct order_run held = *a;
-    *a = *b;
-    *b = held;
+    return a.time != b.time ? a.time < b.time : a.sequence < b.sequence;
 }
 
 static void close_run(struct perf_order *order)
 {
     if (!order->open.end)
         return;
-    vector_push(&order->heap, order->open);
-    struct order_run *runs = order->heap.items;
-    for (size_t at = order->heap.count - 1; at && precedes(&runs[at], &runs[(at - 1) / 2]); at = (at - 1) / 2)
-        swap(&runs[at], &runs[(at - 1) / 2]);
+    heap_push(&order->heap, order->open, precedes);
     order->open = (struct order_run){0};
-}
-
-static inline void sift_down(struct perf_order *order)
-{
-    struct order_run *runs = order->heap.items;
-    for (size_t at = 0, child; (child = 2 * at + 1) < order->heap.count; at = child) {
-        child += child + 1 < order->heap.count && precedes(&runs[child + 1], &runs[child]);
-        if (!precedes(&runs[child], &runs[at]))
-            break;
-        swap(&runs[child], &runs[at]);
-    }
 }
 
 void perf_order_add(struct perf_order *order, const struct perf_record *record, bool copied)
@@ -156,9 +136,10 @@ size_t perf_order_next(struct perf_order *order, struct perf_record *out, size_t
         run->at = at;
         if (at == end) {
             order->spent = run->block;
-            *run = order->heap.items[--order->heap.count];
+            heap_drop_first(&order->heap, precedes);
+        } else {
+            heap_replace(&order->heap, 0, *run, precedes);
         }
-        sift_down(order);
     }
     return count;
 }
