@@ -21,7 +21,8 @@ COMMANDS = ["report -f all", "report --task", "report -t 300ns -D 9", "graph -f 
 
 def outcome(command, *arguments):
     done = subprocess.run([CALLTRIE, *command.split(), *arguments], capture_output=True, timeout=120)
-    assert b"Sanitizer" not in done.stderr and b"runtime error:" not in done.stderr, done.stderr
+    if b"Sanitizer" in done.stderr or b"runtime error:" in done.stderr:
+        pytest.fail(done.stderr.decode(errors="replace"))
     return done.returncode, len(done.stdout), hashlib.md5(done.stdout).hexdigest(), done.stderr
 
 
@@ -98,6 +99,15 @@ def test_xray_faults_with_any_jobs(fault):
     assert f"byte {32 * 40003}: " in calltrie("report", "--jobs=7", log, status=1).stderr
     check_any_jobs("-k", log, commands=commands)
     check_slices_give_the_stream("-k", log)
+
+
+def test_a_reader_warns_while_a_view_names_threads_with_any_jobs():
+    records = []
+    for tid in range(1, 11):
+        own = [Record(kind, 1 + index % 3, index, tid) for index in range(4000) for kind in (ENTER, EXIT)]
+        records += own[:7000] + [own[7000]._replace(time=0)] + own[7001:]
+    exports = [f"export -o - --format={name}" for name in ("chrome", "perfetto", "speedscope")]
+    check_any_jobs("-k", saved(logs.basic(records)), commands=[*COMMANDS, *exports, "html -o -"])
 
 
 @pytest.fixture

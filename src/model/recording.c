@@ -22,6 +22,7 @@ void recording_destroy(struct recording *recording)
     vector_fini(&recording->facts);
     vector_fini(&recording->warnings);
     string_pool_fini(&recording->pool);
+    string_pool_fini(&recording->labels);
     free(recording);
 }
 

@@ -49,6 +49,8 @@ struct recording {
     struct reader *reader;
     struct samples *samples; // NULL for a trace; else its tasks and calls are there once it has a query
     struct string_pool pool; // for all the strings above
+    // For what a view makes of them. It is apart, since a reader may warn on one thread while a view runs on another.
+    struct string_pool labels;
 };
 
 struct recording *recording_create(const char *path);

@@ -37,7 +37,7 @@ void page_print_comparison(const struct comparison *comparison, struct output *o
         char *label = memory_format("%c: %s", "AB"[side],
                                     *basename(recording->path) ? basename(recording->path) : recording->path);
         vector_push(&page.views,
-                    (struct page_view){string_pool_take(&recording->pool, label), comparison->sides[side].outline});
+                    (struct page_view){string_pool_take(&recording->labels, label), comparison->sides[side].outline});
     }
     print_document(&page, out);
 }

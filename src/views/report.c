@@ -118,7 +118,7 @@ static void list_tasks(const struct tally *tally, struct recording *recording, l
                                               [SELF] = own->total - own->idle,
                                               [TID] = (uint32_t)task->tid,
                                               [CALLS] = own->calls},
-                                             string_pool_take(&recording->pool, text_printable(task->name)),
+                                             string_pool_take(&recording->labels, text_printable(task->name)),
                                              NULL});
     }
 }

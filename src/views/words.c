@@ -24,7 +24,7 @@ struct short_text percent_text(uint64_t part, uint64_t whole)
 
 static const char *keep_printable(struct recording *recording, const char *text)
 {
-    return string_pool_take(&recording->pool, text_printable(text));
+    return string_pool_take(&recording->labels, text_printable(text));
 }
 
 const char *recording_title(struct recording *recording)
@@ -42,7 +42,7 @@ const char *task_name(struct recording *recording, const struct task *task)
 
 const char *task_label(struct recording *recording, const struct task *task)
 {
-    return string_pool_take(&recording->pool, memory_format("%s (%d)", task_name(recording, task), task->tid));
+    return string_pool_take(&recording->labels, memory_format("%s (%d)", task_name(recording, task), task->tid));
 }
 
 const char *query_measure(const struct query *query)
