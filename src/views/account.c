@@ -1,16 +1,13 @@
-#include "base/json.h"
 #include "base/text.h"
 #include "model/latency.h"
 #include "views/account_parts.h"
-#include "views/style.h"
-
-#include <inttypes.h>
 
 enum column { FUNCID, COUNT, LEAST, MEDIAN, P90, P99, MOST, SUM, NAME, COLUMN_COUNT };
 
 struct layout {
     size_t key;
-    bool is_csv, is_json, descends;
+    enum table_format format;
+    bool descends;
     uint64_t top, slowest;
 };
 
@@ -45,9 +42,8 @@ static struct error *parse_layout(const struct account_options *options, struct 
         return error_new("--slowest does not go with --recursive-calls-only");
     if (options->function && options->histogram)
         return error_new("--histogram chooses the functions, so it does not go with --function");
-    layout->is_csv = format == 1;
-    layout->is_json = format == 2;
-    if (layout->is_json &&
+    layout->format = (enum table_format)format;
+    if (layout->format == TABLE_JSON &&
         (options->threads || options->cpus || options->histogram || options->slowest || options->verbose))
         return error_new("--format=json has the table of functions; csv has the others too");
     layout->descends = order;
@@ -59,24 +55,21 @@ struct error *account_check(const struct account_options *options)
     return parse_layout(options, &(struct layout){0});
 }
 
-void account_print_time(const struct account *account, double time)
+struct table account_table(const struct account *account, const struct table_column *columns, size_t count)
+{
+    struct table table = {account->out, account->format, .gap = " ", .quotes_all_texts = true};
+    table_add_all(&table, columns, count);
+    return table;
+}
+
+void account_print_time(const struct account *account, double time, struct table *table)
 {
     time = time / (double)MAX(account->frequency, 1);
     bool would_vanish = time > 0 && time <= 0.0000005;
-    if (account->is_csv)
-        output_format(account->out, "%e", time);
+    if (account->format == TABLE_TEXT)
+        table_format_figure(table, would_vanish ? "%.3e" : "%.6f", time);
     else
-        output_format(account->out, would_vanish ? "%9.3e" : "%9.6f", time);
-}
-
-void account_print_csv_text(const struct account *account, const char *text)
-{
-    // The name of a function that has only an address looks like a formula, but does nothing as one.
-    bool is_address = text_starts_with(text, "@(") && strcmp(text + 2 + strspn(text + 2, "0123456789abcdef"), ")") == 0;
-    if (!is_address && *text && (strchr("=+-@", *text) || strpbrk(text, ",\";")))
-        output_csv_field(account->out, text);
-    else
-        output_format(account->out, "\"%s\"", text);
+        table_format_figure(table, account->format == TABLE_CSV ? "%e" : "%.15g", time);
 }
 
 static void list_functions(const struct account *account, const struct latencies *latencies, line_vector *lines)
@@ -119,50 +112,37 @@ static char *location_of(const struct function *function)
     return memory_format("%s:%u:%u", file, function->line, function->column);
 }
 
-static void print_line(const struct account *account, const struct line *line)
+static void print_line(const struct account *account, const struct line *line, struct table *table)
 {
-    static const char *const text_gaps[] = {
-        [LEAST] = " [", [MEDIAN] = ", ", [P90] = ", ", [P99] = ", ", [MOST] = ", ", [SUM] = "] "};
-    struct output *out = account->out;
-    output_format(out, account->is_csv ? "%d,%" PRIu64 : "%9d %10" PRIu64, (int32_t)line->values[FUNCID],
-                  (uint64_t)line->values[COUNT]);
-    for (enum column column = LEAST; column <= SUM; column++) {
-        output_text(out, account->is_csv ? "," : text_gaps[column]);
-        account_print_time(account, (double)line->values[column]);
-    }
+    table_format_figure(table, "%d", (int32_t)line->values[FUNCID]);
+    table_number(table, (uint64_t)line->values[COUNT]);
+    for (enum column column = LEAST; column <= SUM; column++)
+        account_print_time(account, (double)line->values[column], table);
     SCOPED(memory) char *location = location_of(catalog_function(&account->query->recording->catalog, line->function));
-    if (!account->is_csv) {
-        output_format(out, "  %s: %s\n", location, line->name);
-        return;
-    }
-    output_text(out, ",");
-    account_print_csv_text(account, location);
-    output_text(out, ",");
-    account_print_csv_text(account, line->name);
-    output_text(out, "\n");
+    table_text(table, location);
+    table_text(table, line->name);
 }
 
-static void print_json(const struct account *account, const line_vector *lines, uint64_t top)
+static void print_lines(const struct account *account, const line_vector *lines, uint64_t top)
 {
-    static const char *const keys[] = {[LEAST] = "min", "median", "p90", "p99", "max", "sum"};
-    struct output *out = account->out;
-    output_format(out, "{\"unit\":\"%s\",\"rows\":[", account->frequency ? "seconds" : "plain");
-    for (size_t i = 0; i < MIN(lines->count, top); i++) {
-        const struct line *line = &lines->items[i];
-        SCOPED(memory)
-        char *location = location_of(catalog_function(&account->query->recording->catalog, line->function));
-        output_format(out, "%s\n{\"function\":", i ? "," : "");
-        output_json(out, line->name);
-        output_format(out, ",\"funcid\":%d,\"count\":%" PRIu64, (int32_t)line->values[FUNCID],
-                      (uint64_t)line->values[COUNT]);
-        for (enum column column = LEAST; column <= SUM; column++)
-            output_format(out, ",\"%s\":%.15g", keys[column],
-                          (double)line->values[column] / (double)MAX(account->frequency, 1));
-        output_text(out, ",\"debug\":");
-        output_json(out, location);
-        output_text(out, "}");
-    }
-    output_text(out, "\n]}\n");
+    bool is_json = account->format == TABLE_JSON;
+    const struct table_column columns[] = {{"funcid", 9},
+                                           {"count", 10},
+                                           {"min", TIME_WIDTH, .gap = " ["},
+                                           {"med", TIME_WIDTH, "median", ", "},
+                                           {"90p", TIME_WIDTH, is_json ? "p90" : "90%ile", ", "},
+                                           {"99p", TIME_WIDTH, is_json ? "p99" : "99%ile", ", "},
+                                           {"max", TIME_WIDTH, .gap = ", "},
+                                           {"sum", TIME_WIDTH, .gap = "] "},
+                                           {"function    ", 0, "debug", "  "},
+                                           {NULL, 0, "function", ": "}};
+    SCOPED(table) struct table table = account_table(account, columns, COUNT_OF(columns));
+    if (account->format == TABLE_TEXT)
+        output_format(account->out, "Functions with latencies: %zu\n", lines->count);
+    table_begin(&table, account->frequency ? "seconds" : "plain");
+    for (size_t i = 0; i < MIN(lines->count, top); i++)
+        print_line(account, &lines->items[i], &table);
+    table_end(&table);
 }
 
 static struct error *print_functions(const struct account *account, struct layout *layout,
@@ -173,26 +153,15 @@ static struct error *print_functions(const struct account *account, struct layou
     catalog_find_sources(&account->query->recording->catalog, notices);
     SCOPED(vector) line_vector lines = {0};
     list_functions(account, &latencies, &lines);
-    if (lines.count)
-        qsort_r(lines.items, lines.count, sizeof(*lines.items), compare_lines, layout);
-    if (layout->is_json) {
-        print_json(account, &lines, layout->top);
-        return NULL;
-    }
-    if (account->is_csv)
-        output_text(account->out, "funcid,count,min,median,90%ile,99%ile,max,sum,debug,function\n");
-    else
-        output_format(account->out, "Functions with latencies: %zu\n%9s %10s [%9s, %9s, %9s, %9s, %9s] %9s  %-12s\n",
-                      lines.count, "funcid", "count", "min", "med", "90p", "99p", "max", "sum", "function");
-    for (size_t i = 0; i < MIN(lines.count, layout->top); i++)
-        print_line(account, &lines.items[i]);
+    vector_sort_with(&lines, compare_lines, layout);
+    print_lines(account, &lines, layout->top);
     return NULL;
 }
 
 // In CSV, the records go to standard error, so that the output stays one table.
 static struct error *print_records(const struct account *account)
 {
-    if (!account->is_csv)
+    if (account->format != TABLE_CSV)
         return account_print_records(account, account->out);
     SCOPED(memory) struct output *aside = NEW(struct output);
     aside->descriptor = STDERR_FILENO;
@@ -244,9 +213,9 @@ struct error *account_print(struct query *query, const struct account_options *o
         TRY(query_choose_functions(query, "--histogram", options->histogram, &is_chosen));
     if (options->function)
         TRY(query_choose_functions(query, "--function", options->function, &is_chosen));
-    struct account account = {query, options, out, layout.is_csv, query_frequency(query), is_chosen};
+    struct account account = {query, options, out, layout.format, query_frequency(query), is_chosen};
     TRY(print_tables(&account, &layout, notices));
-    if (layout.is_json)
+    if (layout.format == TABLE_JSON)
         return NULL;
     notices->say(query->rules->actions & ACTION_WEIGHT ? "the figures are sums of the --weight argument"
                  : account.frequency                   ? "times are in seconds"

@@ -4,7 +4,6 @@
 #include "model/latency.h"
 #include "model/ticks.h"
 #include "views/account_parts.h"
-#include "views/style.h"
 
 #include <inttypes.h>
 
@@ -40,24 +39,21 @@ static void count_path(void *histograms, function_id function, const struct summ
         count_many(histograms, function, run.duration, run.at.count);
 }
 
+// The row ends with a bar in text, and in CSV with the function.
 static void print_bucket(const struct account *account, const char *name, const uint64_t *counts, size_t bucket,
-                         uint64_t highest)
+                         uint64_t highest, struct table *table)
 {
-    struct output *out = account->out;
-    double scale = (double)MAX(account->frequency, 1);
-    double from = bucket_start(bucket) / scale;
-    double below = bucket_start(bucket + 1) / scale;
-    if (account->is_csv) {
-        output_format(out, "%e,%e,%" PRIu64 ",", from, below, counts[bucket]);
-        account_print_csv_text(account, name);
-    } else {
-        output_format(out, "[%9.3e, %9.3e) %10" PRIu64 " |", from, below, counts[bucket]);
-        output_repeat(out, '#', (counts[bucket] * BAR_WIDTH + highest - 1) / highest);
-    }
-    output_text(out, "\n");
+    bool is_text = account->format == TABLE_TEXT;
+    char bar[BAR_WIDTH + 1] = {0};
+    memset(bar, '#', (size_t)(((__uint128_t)counts[bucket] * BAR_WIDTH + highest - 1) / highest));
+    for (size_t edge = bucket; edge <= bucket + 1; edge++)
+        table_format_figure(table, is_text ? "%.3e" : "%e", bucket_start(edge) / (double)MAX(account->frequency, 1));
+    table_number(table, counts[bucket]);
+    table_text(table, is_text ? bar : name);
 }
 
-static void print_histogram(const struct account *account, const char *name, const uint64_t *counts)
+static void print_histogram(const struct account *account, const char *name, const uint64_t *counts,
+                            struct table *table)
 {
     uint64_t total = 0, highest = 1;
     size_t first = BUCKET_COUNT, last = 0;
@@ -67,13 +63,14 @@ static void print_histogram(const struct account *account, const char *name, con
         first = counts[bucket] ? MIN(first, bucket) : first;
         last = counts[bucket] ? bucket : last;
     }
-    if (!account->is_csv)
-        output_format(account->out, "Calls of %s: %" PRIu64 "\n[%9s, %9s) %10s\n", name, total, "from", "below",
-                      "count");
+    if (account->format == TABLE_TEXT) {
+        output_format(account->out, "%sCalls of %s: %" PRIu64 "\n", table->row_count ? "\n" : "", name, total);
+        table_begin(table, NULL);
+    }
     for (size_t bucket = first; bucket <= last; bucket++)
         if (counts[bucket])
-            print_bucket(account, name, counts, bucket, highest);
-        else if (counts[bucket - 1] && !account->is_csv)
+            print_bucket(account, name, counts, bucket, highest, table);
+        else if (counts[bucket - 1] && account->format == TABLE_TEXT)
             output_format(account->out, "%22s %10d |\n", "...", 0);
 }
 
@@ -86,16 +83,19 @@ struct error *account_print_histograms(const struct account *account)
     struct error *error = account->query->recording->is_summary && !only_recursive
                               ? latency_each_path(account->query, count_path, &histograms)
                               : latency_each_call(account->query, only_recursive, count_calls, &histograms);
-    output_text(account->out, account->is_csv && !error ? "from,below,count,function\n" : "");
-    size_t printed = 0;
+    static const struct table_column columns[] = {{"from", TIME_WIDTH, .gap = "["},
+                                                  {"below", TIME_WIDTH, .gap = ", "},
+                                                  {"count", 10, .gap = ") "},
+                                                  {.name = "function", .gap = " |"}};
+    SCOPED(table) struct table table = account_table(account, columns, COUNT_OF(columns));
+    if (account->format == TABLE_CSV && !error)
+        table_begin(&table, NULL);
     for (function_id id = 0; id < catalog->functions.count; id++) {
-        if (counts[id] && !error) {
-            output_text(account->out, printed++ && !account->is_csv ? "\n" : "");
-            print_histogram(account, catalog_name(catalog, id), counts[id]);
-        }
+        if (counts[id] && !error)
+            print_histogram(account, catalog_name(catalog, id), counts[id], &table);
         free(counts[id]);
     }
-    if (!error && !printed)
+    if (!error && !table.row_count)
         return error_new("--histogram: no whole call of '%s' is in %s", account->options->histogram,
                          account->query->recording->path);
     return error;
@@ -152,7 +152,8 @@ static char *range_of(const struct query *query, const struct tree_call *call)
     return memory_format("%s~%s", texts[0] + strspn(texts[0], " "), texts[1] + strspn(texts[1], " "));
 }
 
-static void print_call(const struct account *account, const struct trie *trie, const struct tree_call *call)
+static void print_call(const struct account *account, const struct trie *trie, const struct tree_call *call,
+                       struct table *table)
 {
     SCOPED(vector) node_vector path = {0};
     SCOPED(vector) VECTOR(char) names = {0};
@@ -164,13 +165,24 @@ static void print_call(const struct account *account, const struct trie *trie, c
     }
     vector_push(&names, '\0');
     SCOPED(memory) char *range = range_of(account->query, call);
-    account_print_time(account, (double)call->duration);
-    output_format(account->out, account->is_csv ? ",%u,%s," : " %9u  %s  ", trie_node(trie, path.items[0])->key, range);
-    if (account->is_csv)
-        account_print_csv_text(account, names.items);
-    else
-        output_text(account->out, names.items);
-    output_text(account->out, "\n");
+    account_print_time(account, (double)call->duration, table);
+    table_number(table, trie_node(trie, path.items[0])->key);
+    table_figure(table, range);
+    table_text(table, names.items);
+}
+
+static void print_calls(const struct account *account, const struct slowest *slowest)
+{
+    static const struct table_column columns[] = {{"duration", TIME_WIDTH},
+                                                  {"thread", 9},
+                                                  {"range for replay -r, and path", 0, "range", "  "},
+                                                  {.name = "path", .gap = "  "}};
+    SCOPED(table) struct table table = account_table(account, columns, COUNT_OF(columns));
+    if (account->format == TABLE_TEXT)
+        output_format(account->out, "Slowest calls: %zu\n", slowest->calls.count);
+    table_begin(&table, NULL);
+    vector_each (call, &slowest->calls)
+        print_call(account, &slowest->tree->trie, call, &table);
 }
 
 struct error *account_print_slowest(const struct account *account, size_t count)
@@ -181,13 +193,8 @@ struct error *account_print_slowest(const struct account *account, size_t count)
     struct slowest slowest = {&tree, account->is_chosen, count};
     struct error *error = call_tree_visit(&tree, account->query, consider, &slowest);
     keep_slowest(&slowest);
-    if (!error && account->is_csv)
-        output_text(account->out, "duration,thread,range,path\n");
-    else if (!error)
-        output_format(account->out, "Slowest calls: %zu\n%9s %9s  range for replay -r, and path\n", slowest.calls.count,
-                      "duration", "thread");
-    for (size_t i = 0; !error && i < slowest.calls.count; i++)
-        print_call(account, &tree.trie, &slowest.calls.items[i]);
+    if (!error)
+        print_calls(account, &slowest);
     vector_fini(&slowest.calls);
     return error;
 }

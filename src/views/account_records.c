@@ -2,9 +2,6 @@
 #include "model/merge.h"
 #include "model/slices.h"
 #include "views/account_parts.h"
-#include "views/style.h"
-
-#include <inttypes.h>
 
 enum { INDENT_LIMIT = 256, NO_CPU = -1 };
 
@@ -118,18 +115,17 @@ static int compare_spans(const void *left, const void *right)
 
 static void print_spans(const struct account *account, const struct spans *spans)
 {
-    const char *key = spans->by_cpu ? "cpu" : "thread";
-    if (account->is_csv)
-        output_format(account->out, "%s,first,last,duration\n", key);
-    else
-        output_format(account->out, "%s: %zu\n%9s %20s %20s %9s\n", spans->by_cpu ? "CPUs" : "Threads",
-                      spans->list.count, key, "first", "last", "duration");
+    const struct table_column columns[] = {
+        {spans->by_cpu ? "cpu" : "thread", 9}, {"first", 20}, {"last", 20}, {"duration", TIME_WIDTH}};
+    SCOPED(table) struct table table = account_table(account, columns, COUNT_OF(columns));
+    if (account->format == TABLE_TEXT)
+        output_format(account->out, "%s: %zu\n", spans->by_cpu ? "CPUs" : "Threads", spans->list.count);
+    table_begin(&table, NULL);
     vector_each (span, &spans->list) {
-        output_format(account->out,
-                      account->is_csv ? "%u,%" PRIu64 ",%" PRIu64 "," : "%9u %20" PRIu64 " %20" PRIu64 " ", span->id,
-                      span->first, span->last);
-        account_print_time(account, (double)(span->last - span->first));
-        output_text(account->out, "\n");
+        table_number(&table, span->id);
+        table_number(&table, span->first);
+        table_number(&table, span->last);
+        account_print_time(account, (double)(span->last - span->first), &table);
     }
 }
 

@@ -1,6 +1,6 @@
 #include "views/info.h"
 
-#include "views/style.h"
+#include "views/table.h"
 
 #include <inttypes.h>
 
@@ -87,14 +87,20 @@ static void print_modules(struct catalog *catalog, struct output *out)
 
 static void print_tasks(const struct recording *recording, struct output *out)
 {
+    // The headings are uftrace's, which do not line up with the columns.
+    static const struct table_column columns[] = {
+        {.width = 23}, {.width = -7, .gap = "  "}, {0}, {.width = -16, .gap = "  "}, {.width = 11}};
+    SCOPED(table) struct table table = {out, .gap = " "};
+    table_add_all(&table, columns, COUNT_OF(columns));
     output_text(out, "#         TIMESTAMP       FLAGS     TID    TASK              DATA SIZE\n");
     vector_each (task, &recording->tasks) {
         char start[AMOUNT_ROOM];
         *put_timestamp(start, task->start) = '\0';
-        output_format(out, "%23s  %-7s [%6d]  ", start, task->tid == task->pid ? "process" : "thread", task->tid);
-        output_printable(out, task->name);
-        output_format(out, "%*s %8.3f MB\n", (int)(16 - MIN(strlen(task->name), 16)), "",
-                      (double)task->data_size / (1 << 20));
+        table_figure(&table, start);
+        table_text(&table, task->tid == task->pid ? "process" : "thread");
+        table_format_figure(&table, "[%6d]", task->tid);
+        table_foreign_text(&table, task->name);
+        table_format_figure(&table, "%.3f MB", (double)task->data_size / (1 << 20));
     }
 }
 

@@ -1,10 +1,6 @@
-#include "base/json.h"
 #include "base/text.h"
 #include "model/tally.h"
 #include "views/report_parts.h"
-#include "views/style.h"
-
-#include <inttypes.h>
 
 enum {
     SELF_SPREAD_FIELDS = BIT(SELF_AVG) | BIT(SELF_MIN) | BIT(SELF_MAX),
@@ -60,7 +56,7 @@ struct error *report_parse_layout(const struct report_options *options, struct l
     if (options->avg_total && options->avg_self)
         return error_new("--avg-total and --avg-self exclude each other; -f chooses any columns");
     uint32_t possible = options->by_task ? TASK_FIELDS : ~BIT(TID);
-    *layout = (struct layout){.format = format ? (int)format - 1 : LAYOUT_TEXT,
+    *layout = (struct layout){.format = format ? (enum table_format)(format - 1) : TABLE_TEXT,
                               .by_task = options->by_task,
                               .has_source = options->srcline && !options->by_task};
     layout->shown = options->avg_total  ? BIT(TOTAL_AVG) | BIT(TOTAL_MIN) | BIT(TOTAL_MAX)
@@ -134,89 +130,44 @@ static int compare_lines(const void *left, const void *right, void *context)
     return order ? order : COMPARE(a->values[TID], b->values[TID]);
 }
 
-static char *source_of(const struct line *line)
-{
-    SCOPED(memory) char *file = text_printable(line->function->file);
-    return *file ? memory_format("%s:%u", file, line->function->line) : NEW(char);
-}
-
-static void print_csv(const struct layout *layout, const line_vector *lines, struct output *out)
-{
-    each_shown (field, layout)
-        output_format(out, "%s,", fields[field].name);
-    output_text(out, layout->by_task ? "task\n" : layout->has_source ? "function,source\n" : "function\n");
-    vector_each (line, lines) {
-        each_shown (field, layout)
-            output_commit(out, stpcpy(put_number(output_reserve(out, AMOUNT_ROOM), line->values[field], 0), ","));
-        output_csv_field(out, line->name);
-        if (layout->has_source) {
-            SCOPED(memory) char *source = source_of(line);
-            output_text(out, ",");
-            output_csv_field(out, source);
-        }
-        output_text(out, "\n");
-    }
-}
-
-static void print_json(const struct layout *layout, enum unit unit, const line_vector *lines, struct output *out)
-{
-    output_format(out, "{\"unit\":\"%s\",\"rows\":[", unit_name(unit));
-    vector_each (line, lines) {
-        output_format(out, "%s\n{\"%s\":", line == lines->items ? "" : ",", layout->by_task ? "task" : "function");
-        output_json(out, line->name);
-        each_shown (field, layout)
-            output_format(out, ",\"%s\":%" PRIu64, fields[field].name, line->values[field]);
-        if (layout->has_source) {
-            SCOPED(memory) char *source = source_of(line);
-            output_text(out, ",\"source\":");
-            output_json(out, source);
-        }
-        output_text(out, "}");
-    }
-    output_text(out, "\n]}\n");
-}
-
 const char *report_heading(enum field field)
 {
     return fields[field].heading;
 }
 
-static void print_headings(const struct layout *layout, const struct query *query, int tid_width, struct output *out)
-{
-    each_shown (field, layout) {
-        const char *heading = field == CALLS && layout->by_task ? "Num funcs" : fields[field].heading;
-        if ((query->rules->actions & ACTION_WEIGHT) && fields[field].weighed_heading)
-            heading = fields[field].weighed_heading;
-        output_format(out, "  %*s", field == TID ? tid_width : AMOUNT_WIDTH, heading);
-    }
-    output_text(out, layout->by_task ? "  Task name\n" : layout->has_source ? "  Function [Source]\n" : "  Function\n");
-    each_shown (field, layout)
-        output_format(out, "  %.*s", field == TID ? tid_width : AMOUNT_WIDTH, "==========");
-    output_text(out, layout->by_task ? "  ================\n" : "  ====================\n");
-}
-
-static void print_text(const struct layout *layout, const struct query *query, const line_vector *lines,
-                       struct output *out)
+static void add_columns(const struct layout *layout, const struct query *query, const line_vector *lines,
+                        struct table *table)
 {
     int tid_width = 6;
     vector_each (line, lines)
         tid_width = line->values[TID] > 999999 ? 7 : tid_width;
-    print_headings(layout, query, tid_width, out);
-    vector_each (line, lines) {
-        each_shown (field, layout) {
-            output_text(out, "  ");
-            if (field == TID)
-                output_format(out, "%*" PRIu64, tid_width, line->values[TID]);
-            else
-                output_amount(out, line->values[field], field < TID ? query->unit : UNIT_PLAIN);
-        }
-        SCOPED(memory) char *source = layout->has_source ? source_of(line) : NULL;
-        output_text(out, "  ");
-        output_text(out, line->name);
-        if (source && *source)
-            output_format(out, " [%s]", source);
-        output_text(out, "\n");
+    each_shown (field, layout) {
+        const char *heading = field == CALLS && layout->by_task ? "Num funcs" : fields[field].heading;
+        if ((query->rules->actions & ACTION_WEIGHT) && fields[field].weighed_heading)
+            heading = fields[field].weighed_heading;
+        table_add(table, (struct table_column){heading, field == TID ? tid_width : AMOUNT_WIDTH, fields[field].name});
     }
+    table_add(table, layout->by_task ? (struct table_column){"Task name", .name = "task", .rule = 16}
+                                     : (struct table_column){"Function", .name = "function", .rule = NAME_RULE});
+    if (layout->has_source)
+        table_add(table, (struct table_column){" [Source]", .name = "source", .gap = ""});
+}
+
+static void print_line(const struct layout *layout, enum unit unit, const struct line *line, struct table *table)
+{
+    each_shown (field, layout) {
+        if (field < TID)
+            table_amount(table, line->values[field], unit);
+        else
+            table_number(table, line->values[field]);
+    }
+    table_text(table, line->name);
+    if (!layout->has_source)
+        return;
+    const struct function *function = line->function;
+    SCOPED(memory)
+    char *source = memory_format(table->format == TABLE_TEXT ? " [%s:%u]" : "%s:%u", function->file, function->line);
+    table_foreign_text(table, *function->file ? source : "");
 }
 
 struct error *report_list_lines(struct query *query, const struct layout *layout, line_vector *lines)
@@ -242,11 +193,13 @@ struct error *report_print(struct query *query, const struct report_options *opt
     SCOPED(vector) line_vector lines = {0};
     TRY(report_list_lines(query, &layout, &lines));
     vector_sort_with(&lines, compare_lines, &layout);
-    if (layout.format == LAYOUT_JSON)
-        print_json(&layout, query->unit, &lines, out);
-    else if (layout.format == LAYOUT_CSV)
-        print_csv(&layout, &lines, out);
-    else if (lines.count)
-        print_text(&layout, query, &lines, out);
+    if (!lines.count && layout.format == TABLE_TEXT)
+        return NULL;
+    SCOPED(table) struct table table = {out, layout.format, .gap = "  ", .margin = "  ", .is_ruled = true};
+    add_columns(&layout, query, &lines, &table);
+    table_begin(&table, unit_name(query->unit));
+    vector_each (line, &lines)
+        print_line(&layout, query->unit, line, &table);
+    table_end(&table);
     return NULL;
 }

@@ -98,42 +98,68 @@ static void print_source(const char *role, const struct recording *recording, st
     output_text(out, "\n");
 }
 
-static void print_headings(const struct policy *policy, struct output *out)
+static struct table empty_table(struct output *out)
 {
-    each_shown (field, &policy->layout) {
-        SCOPED(memory) char *heading = memory_format("%s%s", report_heading(field), policy->is_full ? " (diff)" : "");
-        output_format(out, "   %*s", width_of(policy, field), heading);
-    }
-    output_text(out, "   Function\n");
-    each_shown (field, &policy->layout) {
-        output_text(out, "   ");
-        output_repeat(out, '=', (size_t)width_of(policy, field));
-    }
-    output_text(out, "   ====================\n");
+    return (struct table){out, .gap = "   ", .margin = "   ", .is_ruled = true};
 }
 
-static void print_field(const struct policy *policy, const struct pair *pair, enum field field, struct output *out)
+static void print_headings(const struct policy *policy, struct output *out)
+{
+    char headings[FIELD_COUNT][AMOUNT_ROOM];
+    SCOPED(table) struct table table = empty_table(out);
+    each_shown (field, &policy->layout) {
+        stpcpy(stpcpy(headings[field], report_heading(field)), policy->is_full ? " (diff)" : "");
+        table_add(&table, (struct table_column){headings[field], width_of(policy, field)});
+    }
+    table_add(&table, (struct table_column){"Function", .rule = NAME_RULE});
+    table_begin(&table, NULL);
+}
+
+// In full, there are three below each heading.
+static void add_columns(const struct policy *policy, enum field field, struct table *table)
+{
+    int width = width_of(policy, field), second = is_time(field) ? 11 : 10;
+    if (!policy->is_full) {
+        table_add(table, (struct table_column){.width = width});
+        return;
+    }
+    table_add(table, (struct table_column){.width = AMOUNT_WIDTH});
+    table_add(table, (struct table_column){.width = second, .gap = " "});
+    table_add(table, (struct table_column){.width = width - AMOUNT_WIDTH - second - 2, .gap = " "});
+}
+
+static void print_field(const struct policy *policy, const struct pair *pair, enum field field, struct table *table)
 {
     enum unit unit = is_time(field) ? policy->unit : UNIT_PLAIN;
     uint64_t a = value_of(pair, SIDE_A, field), b = value_of(pair, SIDE_B, field);
-    int width = width_of(policy, field), second_width = is_time(field) ? 11 : 10;
-    output_text(out, "   ");
     if (policy->is_full) {
-        output_format(out, "%10s %*s ", a || !is_time(field) ? amount_text(a, unit).text : "-", second_width,
-                      b || !is_time(field) ? amount_text(b, unit).text : "-");
-        width -= AMOUNT_WIDTH + second_width + 2;
+        table_figure(table, a || !is_time(field) ? amount_text(a, unit).text : "-");
+        table_figure(table, b || !is_time(field) ? amount_text(b, unit).text : "-");
     }
     if (policy->is_percent && is_time(field))
-        output_change(out, width, pair->sides[SIDE_B] ? change_percent(a, b).text : "gone");
+        table_change(table, pair->sides[SIDE_B] ? change_percent(a, b).text : "gone");
     else if (a == b)
-        output_format(out, "%*s", width, unit == UNIT_NANOSECONDS ? "0 us" : "+0");
+        table_figure(table, unit == UNIT_NANOSECONDS ? "0 us" : "+0");
     else
-        output_change(out, width, change_amount(a, b, unit).text);
+        table_change(table, change_amount(a, b, unit).text);
+}
+
+static void print_pairs(const struct policy *policy, const pair_vector *pairs, struct output *out)
+{
+    SCOPED(table) struct table table = empty_table(out);
+    each_shown (field, &policy->layout)
+        add_columns(policy, field, &table);
+    table_add(&table, (struct table_column){0});
+    vector_each (pair, pairs) {
+        each_shown (field, &policy->layout)
+            print_field(policy, pair, field, &table);
+        table_text(&table, pair->name);
+    }
 }
 
 static struct error *check_layout(const struct query *a, const struct query *b, struct layout *layout)
 {
-    if (layout->by_task || layout->format != LAYOUT_TEXT)
+    if (layout->by_task || layout->format != TABLE_TEXT)
         return error_new("--diff compares functions, as text; 'calltrie diff' has other formats");
     if (!comparison_is_direct(a, b))
         return error_new("%s and %s measure different things; 'calltrie diff' compares their shares",
@@ -168,10 +194,6 @@ struct error *report_print_diff(struct query *a, struct query *b, const struct r
     print_source("[1] diff", b->recording, out);
     output_text(out, "#\n");
     print_headings(&policy, out);
-    vector_each (pair, &pairs) {
-        each_shown (field, &policy.layout)
-            print_field(&policy, pair, field, out);
-        output_format(out, "   %s\n", pair->name);
-    }
+    print_pairs(&policy, &pairs, out);
     return NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "views/report.h"
+#include "views/table.h"
 
 enum field {
     TOTAL,
@@ -22,13 +23,15 @@ enum field {
     NAME = FIELD_COUNT, // only a key to sort by
 };
 
+enum { NAME_RULE = 20 }; // the length of the line below the heading of the functions
+
 #define BIT(field) (1U << (field))
 
 struct layout {
     uint32_t shown, needed;
     enum field keys[FIELD_COUNT + 1];
     size_t key_count;
-    enum { LAYOUT_TEXT, LAYOUT_CSV, LAYOUT_JSON } format;
+    enum table_format format;
     bool by_task, has_source;
 };
 

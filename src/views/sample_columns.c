@@ -1,11 +1,9 @@
 #include "views/sample_columns.h"
 
-#include "base/json.h"
 #include "base/text.h"
-#include "views/style.h"
+#include "views/words.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 static const uint64_t sign_bit = 1UL << 63;
 
@@ -42,9 +40,9 @@ struct error *sample_keys_parse(const char *text, struct sample_keys *out)
     return out->count ? NULL : error_new("--sort: the list is empty");
 }
 
-static void add_column(struct sample_columns *columns, struct sample_column column)
+static void add_column(struct sample_columns *columns, const char *heading, struct sample_column column)
 {
-    column.width = strlen(column.heading);
+    table_add(&columns->printed, (struct table_column){heading, -(int)strlen(heading)});
     vector_push(&columns->list, column);
 }
 
@@ -55,9 +53,8 @@ static void add_weights(struct sample_columns *columns, const char *name, uint32
     bool has_children = columns->table->options.shows_children;
     for (size_t i = has_children ? 0 : 2; i < (has_children ? 2 : 3); i++) {
         SCOPED(memory) char *heading = memory_format("%s%s%s", headings[i], name ? "_" : "", name ? name : "");
-        add_column(columns,
-                   (struct sample_column){COLUMN_WEIGHT, string_pool_take(&columns->pool, text_printable(heading)),
-                                          .has_children = !i, .counted_event = counted_event});
+        add_column(columns, string_pool_take(&columns->pool, text_printable(heading)),
+                   (struct sample_column){COLUMN_WEIGHT, .has_children = !i, .counted_event = counted_event});
     }
 }
 
@@ -84,143 +81,120 @@ static void add_values(struct sample_columns *columns)
         }
 }
 
-void sample_columns_init(struct sample_columns *columns, const struct sample_table *table,
-                         const struct sample_keys *keys, const struct sample_report_options *options)
+static bool is_of_trace(const struct sample_table *table)
 {
-    const char *separator = options->csv_separator ? options->csv_separator : ",";
-    *columns = (struct sample_columns){.table = table, .keys = keys, .separator = options->csv ? separator : NULL};
-    add_values(columns);
-    struct sample_column amount = {options->raw_period ? COLUMN_WEIGHT : COLUMN_SHARE, "Overhead"};
-    if (table->options.shows_children) {
-        add_column(columns, (struct sample_column){amount.kind, "Children", .has_children = true});
-        amount.heading = "Self";
-    }
-    add_column(columns, amount);
-    bool is_trace = table->samples->events.count && table->samples->events.items->is_trace;
+    return table->samples->events.count && table->samples->events.items->is_trace;
+}
+
+static void add_text_columns(struct sample_columns *columns, const struct sample_report_options *options)
+{
+    const struct sample_keys *keys = columns->keys;
+    bool has_children = columns->table->options.shows_children;
+    struct sample_column amount = {options->raw_period ? COLUMN_WEIGHT : COLUMN_SHARE};
+    if (has_children)
+        add_column(columns, "Children", (struct sample_column){amount.kind, .has_children = true});
+    add_column(columns, has_children ? "Self" : "Overhead", amount);
     if (options->counts_samples)
-        add_column(columns, (struct sample_column){COLUMN_SAMPLES, is_trace ? "Calls" : "Sample"});
+        add_column(columns, is_of_trace(columns->table) ? "Calls" : "Sample", (struct sample_column){COLUMN_SAMPLES});
     if (options->event_count)
         add_event_counts(columns);
     for (size_t i = 0; i < keys->count; i++)
-        add_column(columns, (struct sample_column){COLUMN_KEY, key_names[keys->list[i]].heading, i});
+        add_column(columns, key_names[keys->list[i]].heading, (struct sample_column){COLUMN_KEY, i});
     if (options->csv && !options->event_count) {
         add_weights(columns, NULL, 0);
-        add_column(columns, (struct sample_column){COLUMN_EVENT, "EventName"});
+        add_column(columns, "EventName", (struct sample_column){COLUMN_EVENT});
     }
+}
+
+static void add_json_columns(struct sample_columns *columns)
+{
+    const struct sample_keys *keys = columns->keys;
+    for (size_t i = 0; i < keys->count; i++)
+        add_column(columns, keys->list[i] == KEY_SYMBOL ? "function" : key_names[keys->list[i]].name,
+                   (struct sample_column){COLUMN_KEY, i});
+    if (columns->table->options.shows_children)
+        add_column(columns, "total", (struct sample_column){COLUMN_WEIGHT, .has_children = true});
+    add_column(columns, "self", (struct sample_column){COLUMN_WEIGHT});
+    add_column(columns, is_of_trace(columns->table) ? "call" : "samples", (struct sample_column){COLUMN_SAMPLES});
+    add_column(columns, "unit", (struct sample_column){COLUMN_UNIT});
+    add_column(columns, "event", (struct sample_column){COLUMN_EVENT});
+}
+
+void sample_columns_init(struct sample_columns *columns, const struct sample_table *table,
+                         const struct sample_keys *keys, const struct sample_report_options *options,
+                         struct output *out)
+{
+    enum table_format format = options->is_json ? TABLE_JSON : options->csv ? TABLE_CSV : TABLE_TEXT;
+    *columns = (struct sample_columns){
+        .table = table, .keys = keys, .printed = {out, format, .gap = "  ", .separator = options->csv_separator}};
+    add_values(columns);
+    if (format == TABLE_JSON)
+        add_json_columns(columns);
+    else
+        add_text_columns(columns, options);
 }
 
 void sample_columns_fini(struct sample_columns *columns)
 {
     vector_fini(&columns->values);
     vector_fini(&columns->list);
+    table_fini(&columns->printed);
     string_pool_fini(&columns->pool);
 }
 
-static const char *key_text(const struct sample_columns *columns, uint32_t row, size_t place, char *room)
+static void print_key(struct sample_columns *columns, uint32_t row, size_t place)
 {
     enum sample_key key = columns->keys->list[place];
     uint64_t value = sample_columns_values(columns, row)[place];
+    struct table *printed = &columns->printed;
     if (!sample_key_is_number(key))
-        return (const char *)value;
-    value ^= key == KEY_ADDRESS ? 0 : sign_bit;
-    if (key == KEY_ADDRESS || (int64_t)value < 0)
-        snprintf(room, AMOUNT_ROOM, key == KEY_ADDRESS ? "0x%" PRIx64 : "%" PRId64, value);
+        table_text(printed, (const char *)value);
+    else if (key == KEY_ADDRESS)
+        table_format_figure(printed, printed->format == TABLE_JSON ? "\"0x%" PRIx64 "\"" : "0x%" PRIx64, value);
+    else if (value & sign_bit)
+        table_number(printed, value ^ sign_bit);
     else
-        *put_number(room, value, 0) = '\0';
-    return room;
+        table_format_figure(printed, "%" PRId64, value ^ sign_bit);
 }
 
-// `room` has AMOUNT_ROOM bytes.
-static const char *cell_text(const struct sample_columns *columns, const struct sample_column *column, uint32_t id,
-                             char *room)
+static void print_cell(struct sample_columns *columns, const struct sample_column *column, uint32_t id)
 {
     const struct sample_table *table = columns->table;
     const struct sample_row *row = &table->rows.items[id];
-    if (column->kind == COLUMN_KEY)
-        return key_text(columns, id, column->key, room);
-    if (column->kind == COLUMN_EVENT)
-        return table->samples->events.items[row->event].name;
-    uint64_t weight = column->has_children ? row->children : row->self;
-    if (column->counted_event) {
-        const struct sample_row *twin = sample_table_twin(table, row, column->counted_event - 1);
-        weight = !twin ? 0 : column->has_children ? twin->children : twin->self;
+    const struct sample_row *weighed =
+        column->counted_event ? sample_table_twin(table, row, column->counted_event - 1) : row;
+    uint64_t weight = !weighed ? 0 : column->has_children ? weighed->children : weighed->self;
+    switch (column->kind) {
+    case COLUMN_KEY:
+        print_key(columns, id, column->key);
+        break;
+    case COLUMN_SHARE:
+        table_figure(&columns->printed, percent_text(weight, table->totals.items[row->event].weight).text);
+        break;
+    case COLUMN_WEIGHT:
+    case COLUMN_SAMPLES:
+        table_number(&columns->printed, column->kind == COLUMN_SAMPLES ? row->count : weight);
+        break;
+    case COLUMN_UNIT:
+        table_text(&columns->printed, unit_name(table->samples->events.items[row->event].unit));
+        break;
+    case COLUMN_EVENT:
+        table_foreign_text(&columns->printed, table->samples->events.items[row->event].name);
+        break;
     }
-    if (column->kind == COLUMN_SHARE)
-        *put_percent(room, weight, table->totals.items[row->event].weight) = '\0';
-    else
-        *put_number(room, column->kind == COLUMN_SAMPLES ? row->count : weight, 0) = '\0';
-    return room;
+}
+
+void sample_columns_print(struct sample_columns *columns, uint32_t row)
+{
+    vector_each (column, &columns->list)
+        print_cell(columns, column, row);
 }
 
 void sample_columns_fit(struct sample_columns *columns, uint32_t row)
 {
-    for (size_t i = 0; !columns->separator && i + 1 < columns->list.count; i++) {
-        struct sample_column *column = &columns->list.items[i];
-        char room[AMOUNT_ROOM];
-        size_t width = strlen(cell_text(columns, column, row, room));
-        column->width = MAX(column->width, width);
-    }
-}
-
-static void print_field(const struct sample_columns *columns, const char *text, bool is_number, struct output *out)
-{
-    SCOPED(memory) char *safe = text_printable(text);
-    bool has_odd_separator = strstr(safe, columns->separator) && !strpbrk(safe, ",\";") && !strchr("=+-@", *safe);
-    output_text(out, has_odd_separator ? "\"" : "");
-    (is_number ? output_text : output_csv_field)(out, safe);
-    output_text(out, has_odd_separator ? "\"" : "");
-}
-
-static void print_cell(const struct sample_columns *columns, const struct sample_column *column, const char *text,
-                       bool is_number, struct output *out)
-{
-    size_t length = strlen(text);
-    if (columns->separator)
-        print_field(columns, text, is_number, out);
-    else
-        output_bytes(out, text, length);
-    if (column == vector_last(&columns->list))
-        output_bytes(out, "\n", 1);
-    else if (columns->separator)
-        output_text(out, columns->separator);
-    else
-        output_repeat(out, ' ', column->width - length + 2);
-}
-
-void sample_columns_print_headings(const struct sample_columns *columns, struct output *out)
-{
-    vector_each (column, &columns->list)
-        print_cell(columns, column, column->heading, false, out);
-}
-
-void sample_columns_print(const struct sample_columns *columns, uint32_t row, struct output *out)
-{
-    vector_each (column, &columns->list) {
-        char room[AMOUNT_ROOM];
-        const char *text = cell_text(columns, column, row, room);
-        print_cell(columns, column, text, text == room, out);
-    }
-}
-
-void sample_columns_print_json(const struct sample_columns *columns, uint32_t id, struct output *out)
-{
-    const struct sample_table *table = columns->table;
-    const struct sample_keys *keys = columns->keys;
-    const struct sample_row *row = &table->rows.items[id];
-    const struct sample_event *event = &table->samples->events.items[row->event];
-    SCOPED(memory) char *event_name = text_printable(event->name);
-    output_text(out, "{");
-    for (const enum sample_key *key = keys->list; key < keys->list + keys->count; key++) {
-        char room[AMOUNT_ROOM];
-        SCOPED(memory) char *text = text_printable(key_text(columns, id, (size_t)(key - keys->list), room));
-        output_format(out, "\"%s\":", *key == KEY_SYMBOL ? "function" : key_names[*key].name);
-        (sample_key_is_number(*key) && *key != KEY_ADDRESS ? output_text : output_json)(out, text);
-        output_text(out, ",");
-    }
-    if (table->options.shows_children)
-        output_format(out, "\"total\":%" PRIu64 ",", row->children);
-    output_format(out, "\"self\":%" PRIu64 ",\"%s\":%" PRIu64 ",\"unit\":\"%s\",\"event\":", row->self,
-                  event->is_trace ? "call" : "samples", row->count, unit_name(event->unit));
-    output_json(out, event_name);
-    output_text(out, "}");
+    if (columns->printed.format != TABLE_TEXT)
+        return;
+    columns->printed.is_measuring = true;
+    sample_columns_print(columns, row);
+    columns->printed.is_measuring = false;
 }

@@ -3,22 +3,21 @@
 
 #include "model/sample_table.h"
 #include "views/sample_report.h"
+#include "views/table.h"
 
 struct sample_column {
-    enum { COLUMN_KEY, COLUMN_SHARE, COLUMN_WEIGHT, COLUMN_SAMPLES, COLUMN_EVENT } kind;
-    const char *heading;
+    enum { COLUMN_KEY, COLUMN_SHARE, COLUMN_WEIGHT, COLUMN_SAMPLES, COLUMN_UNIT, COLUMN_EVENT } kind;
     size_t key; // its place among the keys
     bool has_children;
     uint32_t counted_event; // for the weight of another event than the row's, plus one
-    size_t width;           // it carries over from one event's table to the next
 };
 
 struct sample_columns {
     const struct sample_table *table;
     const struct sample_keys *keys;
     VECTOR(uint64_t) values; // of each row's keys: see sample_columns_values()
-    const char *separator;   // NULL unless it is CSV
     VECTOR(struct sample_column) list;
+    struct table printed; // its widths carry over from one event's rows to the next
     struct string_pool pool;
 };
 
@@ -31,7 +30,8 @@ struct sample_keys {
 MUST_CHECK struct error *sample_keys_parse(const char *text, struct sample_keys *out);
 
 void sample_columns_init(struct sample_columns *columns, const struct sample_table *table,
-                         const struct sample_keys *keys, const struct sample_report_options *options);
+                         const struct sample_keys *keys, const struct sample_report_options *options,
+                         struct output *out);
 void sample_columns_fini(struct sample_columns *columns);
 SCOPE_FINISHES(sample_columns)
 
@@ -43,7 +43,4 @@ static inline const uint64_t *sample_columns_values(const struct sample_columns 
 
 // Rows are given by their place in the table.
 void sample_columns_fit(struct sample_columns *columns, uint32_t row);
-void sample_columns_print_headings(const struct sample_columns *columns, struct output *out);
-void sample_columns_print(const struct sample_columns *columns, uint32_t row, struct output *out);
-// As an object, with plain weights.
-void sample_columns_print_json(const struct sample_columns *columns, uint32_t row, struct output *out);
+void sample_columns_print(struct sample_columns *columns, uint32_t row);

@@ -175,7 +175,7 @@ static void print_rows(struct report *report, const struct ranked_row *ranked, s
     enum { AHEAD = 4UL };
     for (size_t i = first; !report->is_fitted && i < end; i++)
         sample_columns_fit(&report->columns, ranked[i].row);
-    sample_columns_print_headings(&report->columns, out);
+    table_begin(&report->columns.printed, NULL);
     for (size_t i = first; i < end && !out->failure; i++) {
         if (i + 2 * AHEAD < end) {
             __builtin_prefetch(&report->table.rows.items[ranked[i + 2 * AHEAD].row].self);
@@ -184,25 +184,20 @@ static void print_rows(struct report *report, const struct ranked_row *ranked, s
             __builtin_prefetch(
                 (const void *)sample_columns_values(&report->columns, ranked[i + AHEAD].row)[report->keys.count - 1]);
         }
-        sample_columns_print(&report->columns, ranked[i].row, out);
+        sample_columns_print(&report->columns, ranked[i].row);
         if (report->trees)
             sample_trees_print(report->trees, ranked[i].row, out);
     }
 }
 
-static void print_json(const struct report *report, const ranked_vector *ranked, struct output *out)
+static void print_json(struct report *report, const ranked_vector *ranked)
 {
-    const char *gap = "";
-    output_text(out, "{\"rows\":[");
-    vector_each (item, ranked) {
-        if (report->table.samples->events.items[item->event].role != EVENT_SAMPLED ||
-            !samples_has_chosen(report->table.samples, item->event))
-            continue;
-        output_format(out, "%s\n", gap);
-        sample_columns_print_json(&report->columns, item->row, out);
-        gap = ",";
-    }
-    output_text(out, "\n]}\n");
+    const struct samples *samples = report->table.samples;
+    table_begin(&report->columns.printed, NULL);
+    vector_each (item, ranked)
+        if (samples->events.items[item->event].role == EVENT_SAMPLED && samples_has_chosen(samples, item->event))
+            sample_columns_print(&report->columns, item->row);
+    table_end(&report->columns.printed);
 }
 
 static void print_tables(struct report *report, const struct samples *samples, struct output *out)
@@ -210,7 +205,7 @@ static void print_tables(struct report *report, const struct samples *samples, s
     SCOPED(vector) ranked_vector ranked = {0};
     rank_rows(report, &ranked);
     if (report->options->is_json) {
-        print_json(report, &ranked, out);
+        print_json(report, &ranked);
         return;
     }
     print_line(out, "Cmdline: ", samples->command_line);
@@ -238,7 +233,7 @@ struct error *sample_report_print(struct samples *samples, struct rules *rules,
     TRY(sample_table_init(&report.table, samples, &report.table_options));
     if (report.table_options.paths)
         report.trees = sample_trees_create(&report.table, &report.limits);
-    sample_columns_init(&report.columns, &report.table, &report.keys, options);
+    sample_columns_init(&report.columns, &report.table, &report.keys, options, out);
     print_tables(&report, samples, out);
     *has_rows = false;
     vector_each (row, &report.table.rows)

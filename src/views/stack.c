@@ -4,10 +4,12 @@
 #include "base/text.h"
 #include "model/path_statistics.h"
 #include "views/folded_path.h"
+#include "views/table.h"
 #include "views/words.h"
 
 #include <inttypes.h>
 #include <stddef.h>
+#include <stdio.h>
 
 enum { NAME_WIDTH = 60 };
 
@@ -22,6 +24,7 @@ struct stacks {
     struct layout layout;
     struct catalog *catalog;
     struct output *out; // NULL on the first of two walks, which only finds what --stats must measure
+    struct table table; // of one stack
     struct call_tree threads, merged;
     const struct call_tree *shown;
     // With --aggregate-threads, by node: the first node of `threads` that went into one of `merged`, and the next.
@@ -33,6 +36,7 @@ struct stacks {
 
 static void stacks_fini(struct stacks *stacks)
 {
+    table_fini(&stacks->table);
     call_tree_fini(&stacks->threads);
     call_tree_fini(&stacks->merged);
     free(stacks->first_members);
@@ -166,48 +170,63 @@ static uint64_t find_levels(struct stacks *stacks, node_id leaf, level_vector *l
     return time;
 }
 
-static void print_statistics(const struct stacks *stacks, const struct level *level, uint64_t whole_time)
+static void make_table(struct stacks *stacks)
+{
+    static const struct table_column usual[] = {{"lvl", -5}, {"function", -NAME_WIDTH}, {"count", 12}, {"sum", 16}};
+    static const struct table_column statistics[] = {{"share", 7}, {"local", 16}, {"share", 7},     {"median", 12},
+                                                     {"99p", 12},  {"mean", 14},  {"deviation", 14}};
+    stacks->table = (struct table){stacks->out, .gap = " "};
+    table_add_all(&stacks->table, usual, COUNT_OF(usual));
+    table_add_all(&stacks->table, statistics, stacks->options->stats ? COUNT_OF(statistics) : 0);
+    table_add(&stacks->table, (struct table_column){.gap = ""}); // marks the --function
+}
+
+static void print_statistics(struct stacks *stacks, const struct level *level, uint64_t whole_time)
 {
     const struct path_series *series = &stacks->statistics.series.items[level->series];
     const struct quantiles *quantiles = stacks->statistics.quantiles;
+    struct table *table = &stacks->table;
     double percent = whole_time ? 100.0 / (double)whole_time : 0;
-    output_format(stacks->out, " %6.2f%% %16" PRIu64 " %6.2f%% %12" PRIu64 " %12" PRIu64 " %14.1f %14.1f",
-                  (double)level->sum.time * percent, series->self, (double)series->self * percent,
-                  quantiles_get(quantiles, level->series, QUANTILE_50),
-                  quantiles_get(quantiles, level->series, QUANTILE_99), series->mean, path_series_deviation(series));
+    table_format_figure(table, "%.2f%%", (double)level->sum.time * percent);
+    table_number(table, series->self);
+    table_format_figure(table, "%.2f%%", (double)series->self * percent);
+    table_number(table, quantiles_get(quantiles, level->series, QUANTILE_50));
+    table_number(table, quantiles_get(quantiles, level->series, QUANTILE_99));
+    table_format_figure(table, "%.1f", series->mean);
+    table_format_figure(table, "%.1f", path_series_deviation(series));
 }
 
-static void print_name(const char *name, struct output *out)
+static void print_name(const char *name, struct table *table)
 {
+    char clipped[NAME_WIDTH + 1];
     bool is_long = strnlen(name, NAME_WIDTH + 1) > NAME_WIDTH;
-    int length = text_clip(name, is_long ? NAME_WIDTH - strlen("...") : NAME_WIDTH);
-    output_format(out, "%.*s%-*s", length, name, NAME_WIDTH - length, is_long ? "..." : "");
+    if (is_long)
+        snprintf(clipped, sizeof(clipped), "%.*s...", text_clip(name, NAME_WIDTH - strlen("...")), name);
+    table_text(table, is_long ? clipped : name);
 }
 
 static void print_stack(struct stacks *stacks, node_id leaf, bool by_count)
 {
     SCOPED(vector) level_vector levels = {0};
     uint64_t whole_time = find_levels(stacks, leaf, &levels);
-    struct output *out = stacks->out;
-    if (!out)
+    if (!stacks->out)
         return;
+    struct table *table = &stacks->table;
     struct call_sum sum = leaves_of(stacks->shown, leaf);
-    output_format(out, "%s: %" PRIu64 "\n%-5s %-*s %12s %16s", by_count ? "Count" : "Sum",
-                  by_count ? sum.count : sum.time, "lvl", NAME_WIDTH, "function", "count", "sum");
-    if (stacks->options->stats)
-        output_format(out, " %7s %16s %7s %12s %12s %14s %14s", "share", "local", "share", "median", "99p", "mean",
-                      "deviation");
+    output_format(stacks->out, "%s: %" PRIu64 "\n", by_count ? "Count" : "Sum", by_count ? sum.count : sum.time);
+    table_begin(table, NULL);
     for (size_t i = 0; i < levels.count; i++) {
         const struct level *level = &levels.items[levels.count - 1 - i];
-        output_format(out, "\n#%-4zu ", i);
-        print_name(name_of(stacks, level->node), out);
-        output_format(out, " %12" PRIu64 " %16" PRIu64, level->sum.count, level->sum.time);
+        bool is_chosen = stacks->is_chosen && stacks->is_chosen[trie_node(&stacks->shown->trie, level->node)->key];
+        table_format_figure(table, "#%zu", i);
+        print_name(name_of(stacks, level->node), table);
+        table_number(table, level->sum.count);
+        table_number(table, level->sum.time);
         if (stacks->options->stats)
             print_statistics(stacks, level, whole_time);
-        if (stacks->is_chosen && stacks->is_chosen[trie_node(&stacks->shown->trie, level->node)->key])
-            output_text(out, " *");
+        table_text(table, is_chosen ? " *" : "");
     }
-    output_text(out, "\n\n");
+    output_text(stacks->out, "\n");
 }
 
 struct ranking {
@@ -331,6 +350,7 @@ struct error *stack_print(struct query *query, const struct stack_options *optio
         TRY(path_statistics_measure(&stacks.statistics, &stacks.threads, query));
     }
     stacks.out = out;
+    make_table(&stacks);
     if (!stacks.layout.is_json) {
         print_groups(&stacks);
         return NULL;

@@ -78,15 +78,6 @@ void output_printable(struct output *out, const char *text)
     output_text(out, safe);
 }
 
-void output_csv_field(struct output *out, const char *text)
-{
-    bool is_formula = *text && strchr("=+-@", *text), is_quoted = is_formula || strpbrk(text, ",\";");
-    output_text(out, is_formula ? "\"'" : is_quoted ? "\"" : "");
-    for (; *text; text++)
-        output_repeat(out, *text, *text == '"' ? 2 : 1);
-    output_text(out, is_quoted ? "\"" : "");
-}
-
 struct error *fields_parse(const char *what, const char *text, const void *rows, size_t row_size, size_t row_count,
                            uint32_t *chosen)
 {

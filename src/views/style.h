@@ -73,8 +73,6 @@ void append_printable(byte_vector *text, const char *bytes, size_t size);
 void output_amount(struct output *out, uint64_t value, enum unit unit);
 // Text from a recording, made safe for a terminal.
 void output_printable(struct output *out, const char *text);
-// Printable text as one field of a CSV row, which a spreadsheet will not take for a formula.
-void output_csv_field(struct output *out, const char *text);
 
 // The columns that a list such as "a,b", "+c", "all" or "none" chooses from a table whose rows start with their name.
 MUST_CHECK struct error *fields_parse(const char *what, const char *text, const void *rows, size_t row_size,

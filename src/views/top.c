@@ -1,6 +1,6 @@
 #include "views/top.h"
 
-#include "views/style.h"
+#include "views/table.h"
 
 struct line {
     uint64_t key;
@@ -15,20 +15,14 @@ static int compare_lines(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
-static void add_text(byte_vector *out, char *text)
+static void print_line(const struct line *line, double span, struct table *table)
 {
-    vector_append(out, text, strlen(text));
-    free(text);
-}
-
-static void add_line(const struct line *line, double span, byte_vector *out)
-{
-    char self[AMOUNT_ROOM], total[AMOUNT_ROOM], count[AMOUNT_ROOM];
-    *put_amount(self, line->figures.self, UNIT_NANOSECONDS, false) = '\0';
-    *put_amount(total, line->figures.total, UNIT_NANOSECONDS, false) = '\0';
-    *put_number(count, line->figures.count, AMOUNT_WIDTH) = '\0';
-    add_text(out, memory_format("%7.1f%% %7.1f%%  %s  %s  %s  %s\n", 100 * (double)line->figures.self / span,
-                                100 * (double)line->figures.total / span, self, total, count, line->name));
+    table_format_figure(table, "%.1f%%", 100 * (double)line->figures.self / span);
+    table_format_figure(table, "%.1f%%", 100 * (double)line->figures.total / span);
+    table_amount(table, line->figures.self, UNIT_NANOSECONDS);
+    table_amount(table, line->figures.total, UNIT_NANOSECONDS);
+    table_number(table, line->figures.count);
+    table_text(table, line->name);
 }
 
 void top_table(const struct activity *activity, const struct top_layout *layout, byte_vector *out)
@@ -44,8 +38,16 @@ void top_table(const struct activity *activity, const struct top_layout *layout,
             vector_push(&lines, (struct line){keys[layout->key], figures, row->name});
     }
     vector_sort(&lines, compare_lines);
-    add_text(out, memory_format("    Self    Total   Self time  Total time  %10s  Function\n",
-                                layout->is_sampled ? "Samples" : "Calls"));
+    const struct table_column columns[] = {{"Self", 8},
+                                           {"Total", 8, .gap = " "},
+                                           {"Self time", AMOUNT_WIDTH},
+                                           {"Total time", AMOUNT_WIDTH},
+                                           {layout->is_sampled ? "Samples" : "Calls", AMOUNT_WIDTH},
+                                           {"Function"}};
+    SCOPED(table) struct table table = {.gap = "  "};
+    table_add_all(&table, columns, COUNT_OF(columns));
+    table_begin(&table, NULL);
     for (size_t i = 0; i < MIN(lines.count, layout->row_limit); i++)
-        add_line(&lines.items[i], (double)MAX(layout->span, 1), out);
+        print_line(&lines.items[i], (double)MAX(layout->span, 1), &table);
+    vector_append(out, table.text.items, table.text.count);
 }

@@ -24,9 +24,10 @@ struct short_text change_percent(uint64_t before, uint64_t after)
     return change;
 }
 
-void output_change(struct output *out, int width, const char *text)
+void table_change(struct table *table, const char *text)
 {
-    bool has_color = out->color && (*text == '+' || *text == '-');
-    output_format(out, "%s%*s%s", has_color ? color_code(*text == '+' ? COLOR_RED : COLOR_GREEN) : "", width, text,
-                  has_color ? COLOR_RESET : "");
+    if (*text == '+' || *text == '-')
+        table_colored_figure(table, text, *text == '+' ? COLOR_RED : COLOR_GREEN);
+    else
+        table_figure(table, text);
 }

@@ -1,6 +1,7 @@
 // The step from one amount to another, as text.
 #pragma once
 
+#include "views/table.h"
 #include "views/words.h"
 
 static inline uint64_t change_size(uint64_t before, uint64_t after)
@@ -12,5 +13,5 @@ static inline uint64_t change_size(uint64_t before, uint64_t after)
 struct short_text change_amount(uint64_t before, uint64_t after, enum unit unit);
 // The same; or "new" if it was zero.
 struct short_text change_percent(uint64_t before, uint64_t after);
-// Aligned to the right, and if the output has colour, red for more and green for less.
-void output_change(struct output *out, int width, const char *text);
+// If the output has colour, red for more and green for less.
+void table_change(struct table *table, const char *text);

@@ -120,17 +120,24 @@ static bool is_noise(const struct comparison *comparison, const struct row *row)
 
 // ---- Output ----
 
-static void print_names(const struct comparison *comparison, const struct row *row, const char *separator,
-                        void (*print)(struct output *, const char *), struct output *out)
+// They stay in `names` until it is used again.
+static const char *names_of(const struct comparison *comparison, const struct row *row, bool is_json,
+                            byte_vector *names)
 {
     const struct outline *outline = &comparison->sides[row->is_on[SIDE_B] ? SIDE_B : SIDE_A].outline;
     SCOPED(vector) node_vector path = {0};
     trie_path(&outline->tree->trie, row->node, &path);
-    for (size_t i = 0; i + 1 < path.count; i++) {
-        print(out, catalog_name(outline_catalog(outline), trie_node(&outline->tree->trie, path.items[i])->key));
-        output_text(out, separator);
+    names->count = 0;
+    for (size_t i = 0; i < MAX(path.count, 1); i++) {
+        const char *name = i + 1 < path.count ? catalog_name(outline_catalog(outline),
+                                                             trie_node(&outline->tree->trie, path.items[i])->key)
+                                              : row->name;
+        SCOPED(memory) char *quoted = is_json ? json_quote(name, false) : NULL;
+        append_text(names, !i ? "" : is_json ? "," : " > ");
+        append_text(names, is_json ? quoted : name);
     }
-    print(out, row->name);
+    vector_push(names, '\0');
+    return (const char *)names->items;
 }
 
 static const struct query *query_of(const struct comparison *comparison, enum side side)
@@ -143,7 +150,7 @@ static bool counts_alike(const struct comparison *comparison)
     return !query_of(comparison, SIDE_A)->recording->samples == !query_of(comparison, SIDE_B)->recording->samples;
 }
 
-static void print_text_head(const struct comparison *comparison, bool by_path, struct output *out)
+static void print_text_head(const struct comparison *comparison, struct output *out)
 {
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct query *query = query_of(comparison, side);
@@ -162,33 +169,40 @@ static void print_text_head(const struct comparison *comparison, bool by_path, s
                       change_percent(a, b).text);
     if (comparison->sides[SIDE_A].is_noisy || comparison->sides[SIDE_B].is_noisy)
         output_text(out, "# ~ marks a change of the total that is within sampling noise.\n");
-    output_format(out, "%12s %12s %12s %10s  %12s", "Total A", "Total B", "Change", "Relative", "Self change");
-    if (counts_alike(comparison))
-        output_format(out, " %10s", query_of(comparison, SIDE_B)->recording->samples ? "Samples" : "Calls");
-    output_text(out, by_path ? "  Path\n" : "  Function\n");
 }
 
-static void print_text_row(const struct comparison *comparison, const struct row *row, struct output *out)
+static void print_text_row(const struct comparison *comparison, const struct row *row, struct table *table)
 {
     enum unit unit = query_of(comparison, SIDE_B)->unit;
     const struct weights *a = &row->weights[SIDE_A], *b = &row->weights[SIDE_B];
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        output_format(out, "%12s ", row->is_on[side] ? amount_text(row->weights[side].total, unit).text : "-");
-    output_change(out, 12, change_amount(a->total, b->total, unit).text);
-    output_text(out, " ");
-    output_change(out, 10,
-                  !row->is_on[SIDE_A]   ? "new"
-                  : !row->is_on[SIDE_B] ? "gone"
-                                        : change_percent(a->total, b->total).text);
-    output_text(out, is_noise(comparison, row) ? "~ " : "  ");
-    output_change(out, 12, change_amount(a->self, b->self, unit).text);
-    if (counts_alike(comparison)) {
-        output_text(out, " ");
-        output_change(out, 10, change_amount(a->count, b->count, UNIT_PLAIN).text);
-    }
-    output_text(out, "  ");
-    print_names(comparison, row, " > ", output_text, out);
-    output_text(out, "\n");
+        table_figure(table, row->is_on[side] ? amount_text(row->weights[side].total, unit).text : "-");
+    table_change(table, change_amount(a->total, b->total, unit).text);
+    table_change(table, !row->is_on[SIDE_A]   ? "new"
+                        : !row->is_on[SIDE_B] ? "gone"
+                                              : change_percent(a->total, b->total).text);
+    table_figure(table, is_noise(comparison, row) ? "~" : "");
+    table_change(table, change_amount(a->self, b->self, unit).text);
+    if (counts_alike(comparison))
+        table_change(table, change_amount(a->count, b->count, UNIT_PLAIN).text);
+    SCOPED(vector) byte_vector names = {0};
+    table_text(table, names_of(comparison, row, false, &names));
+}
+
+static void print_text(const struct comparison *comparison, const row_vector *rows, bool by_path, struct output *out)
+{
+    static const struct table_column columns[] = {{"Total A", 12},  {"Total B", 12},    {"Change", 12},
+                                                  {"Relative", 10}, {"", 1, .gap = ""}, {"Self change", 12}};
+    SCOPED(table) struct table table = {out, .gap = " "};
+    table_add_all(&table, columns, COUNT_OF(columns));
+    if (counts_alike(comparison))
+        table_add(&table,
+                  (struct table_column){query_of(comparison, SIDE_B)->recording->samples ? "Samples" : "Calls", 10});
+    table_add(&table, (struct table_column){by_path ? "Path" : "Function", .gap = "  "});
+    print_text_head(comparison, out);
+    table_begin(&table, NULL);
+    for (size_t i = 0; i < rows->count && !out->failure; i++)
+        print_text_row(comparison, &rows->items[i], &table);
 }
 
 static void print_json_figures(const struct comparison *comparison, const struct row *row, struct output *out)
@@ -217,10 +231,11 @@ static void print_json(const struct comparison *comparison, const row_vector *ro
                   comparison->is_of_shares ? "true" : "false");
     print_json_figures(comparison, &whole, out);
     output_text(out, ",\"rows\":[");
+    SCOPED(vector) byte_vector names = {0};
     for (size_t i = 0; i < rows->count && !out->failure; i++) {
         const struct row *row = &rows->items[i];
         output_format(out, "%s\n{%s", i ? "," : "", row->node ? "\"path\":[" : "\"function\":");
-        print_names(comparison, row, ",", output_json, out);
+        output_text(out, names_of(comparison, row, true, &names));
         output_text(out, row->node ? "]," : ",");
         print_json_figures(comparison, row, out);
     }
@@ -242,9 +257,7 @@ struct error *diff_print_table(const struct comparison *comparison, const struct
         print_json(comparison, &rows, out);
         return NULL;
     }
-    print_text_head(comparison, options->by_path, out);
-    for (size_t i = 0; i < rows.count && !out->failure; i++)
-        print_text_row(comparison, &rows.items[i], out);
+    print_text(comparison, &rows, options->by_path, out);
     if (rows.count < count)
         output_format(out, "# %zu more; --top=0 lists all.\n", count - rows.count);
     return NULL;
