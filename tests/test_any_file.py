@@ -1,6 +1,7 @@
 """What holds for every input: text as people save it, and paths that lead to something odd."""
 import os
 import re
+import resource
 import select
 import shutil
 import socket
@@ -8,12 +9,14 @@ from pathlib import Path
 
 import pytest
 
+import xray_logs
 from fuzz import seeds
 from harness import calltrie, failure, run
 from perf_files import PerfData, map_file, weights
 
 SAVED = {
     "crlf": lambda text: text.replace(b"\n", b"\r\n"),
+    "returns alone": lambda text: text.replace(b"\n", b"\r"),
     "mark": lambda text: b"\xef\xbb\xbf" + text,
     "blank lines": lambda text: b"\n" + text.replace(b"\n", b"\n\n"),
     "trailing spaces": lambda text: text.replace(b"\n", b"  \n"),
@@ -37,15 +40,21 @@ def test_text_reads_the_same_however_saved(name, index):
     assert assert_same_however_saved("input", *target.commands[0].split()).count("\n") > 2
 
 
-def test_lines_that_end_in_a_return_alone_are_named():
-    Path("input").write_bytes(seeds.sampled_program().replace(b"\n", b"\r"))
-    assert "input: its lines end in CR alone" in failure(*f"{seeds.PROFGEN} program --ps input".split())
+@pytest.mark.parametrize("content", [b"a;b 3\n", xray_logs.basic(xray_logs.script("+1@10 -1@13"))], ids=["text", "xray"])
+def test_more_inputs_than_the_usual_limit_on_open_files(content):
+    names = [xray_logs.saved(content, f"input{number}") for number in range(200)]
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    done = calltrie("export", "--format=folded", *names,
+                    preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard)))
+    assert done.stdout.split()[1:] == ["600"]
 
 
 def test_blank_line_within_a_branch_sample_is_named():
     text, command = seeds.sampled_program(), f"{seeds.PROFGEN} program --ps script".split()
     expected = calltrie(*command).stdout
     Path("script").write_bytes(b"\n" + text.replace(b"\n\n", b"  \n\n \n\n"))
+    assert calltrie(*command).stdout == expected
+    Path("script").write_bytes(SAVED["returns alone"](text))
     assert calltrie(*command).stdout == expected
     Path("script").write_bytes(SAVED["blank lines"](text))
     assert re.search(r"script:\d+: a blank line stands between", failure(*command))

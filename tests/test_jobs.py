@@ -81,6 +81,45 @@ def test_xray_slices_give_the_model(write):
     check_any_jobs(log)
 
 
+def test_yaml_runs_with_any_jobs():
+    records = ended(logs.random_records(Random(6), threads=2, length=9000))
+    text, commands = logs.yaml(records), ["convert --sort=false", "account"]
+    head, _, body = text.partition(b"records:\n")
+    lines = body.splitlines(keepends=True)[:-1]
+    quoted = lines[9000].replace(b" }", b", data: '\n" + b"".join(lines[:4000]) + b"  ' }")
+    forms = [text, text.replace(b"\n", b"\r\n"), text.replace(b"\n  - ", b"\n- "),
+             b"---\nrecords:\n" + b"".join(lines) + head[4:],
+             head + b"records:\n" + b"".join([*lines[:9000], quoted, *lines[9001:]])]
+    for form in forms:
+        assert len(form) > 1 << 20
+        assert account_rows(calltrie("account", "-f=csv", "--jobs=7", saved(form)).stdout) == account_of(calls_of(records))
+    check_any_jobs(saved(text), commands=commands)
+    assert "cut off" in calltrie("account", "--jobs=7", saved(text[:-40])).stderr
+    stray = logs.yaml([records[9000]._replace(kind=EXIT, function=77, arguments=())]).splitlines(keepends=True)[-2]
+    for line, message in [(stray, "line 9009: the exit of #77"), (b"  - { type: x }\n", "line 9009: type: 'x'"),
+                          (b"...\n", "line 901"), (b"  - \xff\n", f"byte {text.index(lines[9000]) + 4} ")]:
+        log = saved(head + b"records:\n" + b"".join([*lines[:9000], line, *lines[9000:]]))
+        check_any_jobs(log, commands=["account"], status=1)
+        assert message in calltrie("account", "--jobs=7", log, status=1).stderr
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"], ids=["lf", "crlf", "cr"])
+@pytest.mark.parametrize("is_folded", [True, False], ids=["folded", "script"])
+def test_samples_in_text_with_any_jobs(is_folded, ending):
+    random, expected, lines = Random(7), Counter(), []
+    for number in range(30000):
+        stack = [f"function_with_a_name_{random.randrange(1 + number // 999)}" for _ in range(random.randrange(1, 9))]
+        expected[";".join(stack)] += number
+        lines += [f"{';'.join(stack)} {number}"] if is_folded else [
+            f"app 7 1.{number:06}: {number} cycles:", *(f"\t  4a {name} (/app)" for name in reversed(stack)), ""]
+    text = saved(ending.join([*lines, ""]).encode())
+    found = calltrie("export", "--format=folded", "--jobs=7", text).stdout
+    assert {stack: int(weight) for stack, weight in map(str.split, found.splitlines())} == +expected
+    check_any_jobs(text, commands=["report --children", "graph"])
+    saved(ending.join([*lines[:25000], "what?", *lines[25000:]]).encode())
+    assert "log:25001: " in calltrie("report", "--jobs=7", text, status=1).stderr
+
+
 def test_a_leaf_stays_one_where_slices_part_its_entry_from_its_exit():
     log = saved(logs.basic(ended([Record(index % 2, 1, index) for index in range(200000)])))
     [stack, _] = logs.stacks_in(calltrie("stack", "--jobs=7", log).stdout)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 struct error *file_open_regular(const char *path, struct stat *status, int *descriptor)
 {
@@ -134,4 +135,11 @@ void file_map_fini(struct file_map *map)
     if (map->bytes)
         munmap((void *)map->bytes, map->size);
     *map = (struct file_map){0};
+}
+
+void file_allow_many(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }

@@ -35,3 +35,6 @@ MUST_CHECK struct error *file_map_init(struct file_map *map, int descriptor, con
 // Keeps the resident size bounded: gives back all pages but those within `reach` of `offset`. They stay readable.
 void file_map_forget(const struct file_map *map, size_t offset, size_t reach);
 void file_map_fini(struct file_map *map);
+
+// Raises the limit on open files as far as it may. Programs that are started afterwards inherit that.
+void file_allow_many(void);

@@ -8,17 +8,23 @@
 
 struct line_reader {
     const char *path;
-    size_t number; // of the last line
+    size_t number;   // of the last line
+    bool is_unended; // the last line has no end, as if the file were cut off
     // The rest is private.
     int descriptor;
     char *buffer;
-    size_t start, end, capacity;
+    size_t start, end, capacity, limit;
+    char ending; // of its lines; zero until that is known
     bool is_drained;
     struct error *error;
 };
 
 // "-" is standard input. `path` must outlive the reader.
 MUST_CHECK struct error *line_reader_create(const char *path, struct line_reader **out);
+// From the start of a regular file, whose lines may be of any length. The descriptor stays the caller's.
+MUST_CHECK struct error *line_reader_create_again(const char *path, int descriptor, struct line_reader **out);
+// Of a copy of the bytes.
+struct line_reader *line_reader_create_over(const void *bytes, size_t size);
 void line_reader_destroy(struct line_reader *reader);
 SCOPE_DESTROYS(line_reader)
 
@@ -27,10 +33,22 @@ SCOPE_DESTROYS(line_reader)
 char *line_reader_next(struct line_reader *reader);
 MUST_CHECK struct error *line_reader_finish(struct line_reader *reader);
 
-// For work on several threads: moves the next whole lines to `piece`, which then reads as a file of its own, with the
-// same numbers. It starts as all zeroes and may be filled again; finish it, and free its `buffer` in the end. False if
-// there are none.
-bool line_reader_split(struct line_reader *reader, struct line_reader *piece);
+// Lines that one thread works on. It stands first in that thread's own state, and starts as all zeroes.
+struct line_piece {
+    struct line_reader lines; // they read as a file of their own, but keep their numbers, and all live as long
+    struct line_relay *relay; // private
+};
+
+struct line_work {
+    void (*parse)(void *piece);        // at any time; it reads the piece's lines
+    struct error *(*add)(void *piece); // one piece at a time, in their order
+};
+
+// How many threads are of use for line_reader_share(); `jobs` is as for workers_count().
+size_t line_reader_workers(const struct line_reader *reader, size_t jobs);
+// Reads the rest of the lines with a thread for each of the `count` pieces, and finishes the reader.
+MUST_CHECK struct error *line_reader_share(struct line_reader *reader, void *pieces, size_t piece_size, size_t count,
+                                           struct line_work work);
 
 #define line_error(reader, format, ...) error_new("%s:%zu: " format, (reader)->path, (reader)->number, ##__VA_ARGS__)
 

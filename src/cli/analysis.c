@@ -1,5 +1,6 @@
 #include "cli/analysis.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/minder.h"
 #include "model/combine.h"
@@ -94,6 +95,8 @@ struct error *analysis_read(struct analysis *analysis, const struct analysis_set
     TRY(analysis_check_output(settings, settings->instrumentation_map));
     if (!has_output_file(settings) && !settings->outlives_reader)
         minder_watch(STDOUT_FILENO);
+    if (inputs.count > 1)
+        file_allow_many();
     SCOPED(vector) recording_vector parts = {0};
     struct error *error = open_each(&inputs, &options, &parts);
     if (!error && parts.count > 1)

@@ -1,7 +1,6 @@
 #include "pgo/script.h"
 
 #include "base/line_reader.h"
-#include "base/workers.h"
 #include "pgo/script_lines.h"
 
 #include <inttypes.h>
@@ -170,54 +169,43 @@ static void read_line(struct script *script, const struct script_line *line, uin
 
 // One worker's.
 struct piece {
+    struct line_piece text;
     struct script *script;
-    struct line_reader text;
     VECTOR(struct script_line) lines;
     word_vector words;
 };
 
-static bool take_piece(void *worker)
-{
-    struct piece *piece = worker;
-    return line_reader_split(piece->script->lines, &piece->text);
-}
-
-static bool parse_piece(void *worker)
+static void parse_piece(void *worker)
 {
     struct piece *piece = worker;
     piece->lines.count = piece->words.count = 0;
     vector_reserve(&piece->words, 0);
-    for (char *text; (text = line_reader_next(&piece->text)); piece->lines.count++)
+    for (char *text; (text = line_reader_next(&piece->text.lines)); piece->lines.count++)
         script_line_parse(text, vector_reserve(&piece->lines, 1), &piece->words);
-    return true;
 }
 
-static bool add_piece(void *worker)
+static struct error *add_piece(void *worker)
 {
     struct piece *piece = worker;
-    piece->script->error = line_reader_finish(&piece->text);
     uint64_t *words = piece->words.items;
     for (size_t i = 0; i < piece->lines.count && !piece->script->error; words += piece->lines.items[i++].word_count)
         read_line(piece->script, &piece->lines.items[i], words);
-    return !piece->script->error;
+    return MOVE(piece->script->error);
 }
 
 static struct error *read_pieces(struct script *script)
 {
-    enum { USEFUL_WORKERS = 4 }; // more would only wait for their turn to add
-    static const struct relay_stage stages[] = {{take_piece, true}, {parse_piece, false}, {add_piece, true}};
-    size_t count = MIN(workers_count(script->selection->jobs), USEFUL_WORKERS);
+    size_t count = line_reader_workers(script->lines, script->selection->jobs);
     SCOPED(memory) struct piece *pieces = NEW_ARRAY(struct piece, count);
     for (size_t i = 0; i < count; i++)
         pieces[i].script = script;
-    workers_relay(pieces, sizeof(*pieces), count, stages, COUNT_OF(stages));
+    struct error *error =
+        line_reader_share(script->lines, pieces, sizeof(*pieces), count, (struct line_work){parse_piece, add_piece});
     for (size_t i = 0; i < count; i++) {
-        free(pieces[i].text.buffer);
-        error_destroy(line_reader_finish(&pieces[i].text));
         vector_fini(&pieces[i].lines);
         vector_fini(&pieces[i].words);
     }
-    return script->error ? script->error : line_reader_finish(script->lines);
+    return error;
 }
 
 static void say_doubts(const struct script *script, const struct notices *notices)

@@ -1,6 +1,7 @@
 #include "sample/sampler.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/process.h"
 #include "sample/burst/branch_sampler.h"
 #include "sample/joiner.h"
@@ -115,9 +116,7 @@ static struct error *open_events(struct sampler *sampler)
     if (!options->pids.count)
         vector_push(&sampler->tids, sampler->child && !options->all ? sampler->child->pid : -1);
     // The program has been forked, and keeps the limit that it was given.
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    file_allow_many();
     TRY(open_rings(sampler));
     sampler->poller = epoll_create1(EPOLL_CLOEXEC);
     vector_each (source, &sampler->rings.sources)

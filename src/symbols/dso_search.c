@@ -53,7 +53,7 @@ static void index_list(struct dsos *dsos, const char *symfs)
     error_destroy(file_read_whole(path, LIST_LIMIT, &text, NULL));
     if (!text)
         return;
-    SCOPED(words) struct words lines = words_split(text + text_mark_size(text), "\n");
+    SCOPED(words) struct words lines = words_split(text + text_mark_size(text), "\r\n");
     vector_each (line, &lines.list) {
         SCOPED(words) struct words parts = words_split(*line, "=");
         if (parts.list.count != 2 || !text_starts_with(*line, "0x"))

@@ -4,9 +4,9 @@
 
 static char *take_line(char **rest)
 {
-    char *line = *rest, *end = strchrnul(line, '\n');
+    char *line = *rest, *end = line + strcspn(line, "\r\n");
     *rest = *end ? end + 1 : end;
-    while (end > line && (end[-1] == '\r' || end[-1] == ' ' || end[-1] == '\t'))
+    while (end > line && (end[-1] == ' ' || end[-1] == '\t'))
         end--;
     *end = '\0';
     return line;

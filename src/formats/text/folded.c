@@ -1,5 +1,5 @@
 // Folded stacks, as flame graphs take them: names from the outermost on, parted by semicolons, then a count.
-#include "formats/text/lines.h"
+#include "formats/text/reader.h"
 
 #include <ctype.h>
 
@@ -25,33 +25,55 @@ static bool says_nothing(const char *line)
     return !*line || *line == '#';
 }
 
-static place_id place_of(struct text_samples *self, char *name, char *end)
+static void add_frames(struct text_piece *piece, char *line)
 {
-    while (end > name && isblank((uint8_t)end[-1]))
-        end--;
-    *end = '\0';
-    uint32_t id = interner_add(&self->frames, name);
-    if (id == self->places.count) {
-        uint32_t module = samples_module(self->samples, "unknown", "");
-        function_id function =
-            catalog_add_function(&self->samples->recording->catalog, (struct function){name, .module = module});
-        vector_push(
-            &self->places,
-            samples_add_place(self->samples, (struct place){.function = function, .module = module, .is_named = true}));
+    for (char *end = line + strlen(line), *mark; end; end = mark) {
+        mark = memrchr(line, ';', (size_t)(end - line));
+        char *name = skip_blanks(mark ? mark + 1 : line);
+        while (end > name && isblank((uint8_t)end[-1]))
+            end--;
+        *end = '\0';
+        if (*name)
+            text_piece_add_frame(piece, name);
     }
-    return self->places.items[id];
 }
 
-static void add_frames(struct text_samples *self, char *line, struct sample_stream *stream)
+// A line that is no stack gets no frames.
+static void parse(struct text_piece *piece, char *text)
 {
-    for (char *end = line + strlen(line); end;) {
-        char *mark = memrchr(line, ';', (size_t)(end - line)), *name = mark ? mark + 1 : line;
-        while (name < end && isblank((uint8_t)*name))
-            name++;
-        if (name < end)
-            vector_push(&stream->frames, place_of(self, name, end));
-        end = mark;
-    }
+    if (!says_nothing(text) && take_count(text, &text_piece_add_line(piece, text)->count))
+        add_frames(piece, text);
+}
+
+static place_id add_place(struct text_samples *self, char *name)
+{
+    uint32_t module = samples_module(self->samples, "unknown", "");
+    function_id function =
+        catalog_add_function(&self->samples->recording->catalog, (struct function){name, .module = module});
+    return samples_add_place(self->samples, (struct place){.function = function, .module = module, .is_named = true});
+}
+
+struct pass {
+    const char *path;
+    struct sample_stream *stream;
+    struct sample sample;
+    uint64_t total;
+};
+
+static struct error *add_line(void *context, const struct text_line *line, const place_id *places)
+{
+    struct pass *pass = context;
+    if (!line->text)
+        return NULL;
+    if (!line->frame_count)
+        return error_new("%s:%zu: a folded stack is names, a blank and a whole number", pass->path, line->number);
+    if (__builtin_add_overflow(pass->total, line->count, &pass->total))
+        return error_new("%s:%zu: the counts add up to more than 64 bits hold", pass->path, line->number);
+    pass->sample.count = pass->sample.weight = line->count;
+    pass->sample.first_frame = (uint32_t)pass->stream->frames.count;
+    vector_append(&pass->stream->frames, places, line->frame_count);
+    sample_stream_add(pass->stream, pass->sample);
+    return NULL;
 }
 
 static struct error *read_stacks(struct sample_reader *reader, struct sample_stream *stream)
@@ -60,21 +82,7 @@ static struct error *read_stacks(struct sample_reader *reader, struct sample_str
     struct sample sample = {
         .event = samples_event(self->samples, (struct sample_event){.name = "samples", .unit = UNIT_PLAIN}, 0),
         .thread = samples_thread(self->samples, (struct sample_thread){.name = "unknown", .process_name = "unknown"})};
-    SCOPED(lines) struct lines lines = lines_over(cursor_over(self->map.bytes, self->map.size), &self->map);
-    uint64_t total = 0;
-    for (char *line; (line = lines_next(&lines));) {
-        if (says_nothing(line))
-            continue;
-        if (!take_count(line, &sample.weight))
-            return error_new("%s:%zu: a folded stack is names, a blank and a whole number", self->path, lines.number);
-        if (__builtin_add_overflow(total, sample.weight, &total))
-            return error_new("%s:%zu: the counts add up to more than 64 bits hold", self->path, lines.number);
-        sample.count = sample.weight;
-        sample.first_frame = (uint32_t)stream->frames.count;
-        add_frames(self, line, stream);
-        sample_stream_add(stream, sample);
-    }
-    return NULL;
+    return text_samples_read(self, &(struct pass){self->path, stream, sample});
 }
 
 static bool is_text(const char *line)
@@ -87,20 +95,21 @@ static bool is_text(const char *line)
 // A first stack may be longer than the head.
 static bool recognises(const struct input *input)
 {
-    SCOPED(lines) struct lines lines = lines_over(input->head, NULL);
+    SCOPED(line_reader) struct line_reader *lines = line_reader_create_over(input->head.at, cursor_left(&input->head));
     char *line = NULL;
     uint64_t count = 0;
-    while ((line = lines_next(&lines)) && says_nothing(line))
+    while ((line = line_reader_next(lines)) && says_nothing(line))
         continue;
     if (!line || !is_text(line) || memchr(input->head.at, '\0', cursor_left(&input->head)))
         return false;
-    bool goes_on = !cursor_left(&lines.in) && cursor_left(&input->head) < (size_t)input->status.st_size;
+    bool goes_on = lines->is_unended && cursor_left(&input->head) < (size_t)input->status.st_size;
     return goes_on ? strchr(line, ';') != NULL : take_count(line, &count);
 }
 
 static struct error *open_stacks(const struct input *input, struct recording *recording)
 {
-    return text_samples_open(input, recording, read_stacks);
+    static const struct text_syntax syntax = {parse, add_place, add_line};
+    return text_samples_open(input, recording, &syntax, read_stacks);
 }
 
 const struct format folded_format = {

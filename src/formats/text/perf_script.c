@@ -1,6 +1,5 @@
 // What `perf script` prints: for each sample a heading, then its frames, innermost first.
-#include "base/line_reader.h"
-#include "formats/text/lines.h"
+#include "formats/text/reader.h"
 
 #include <ctype.h>
 
@@ -118,8 +117,17 @@ static const char *take_file(char *text)
     return strcmp(at + 1, "[unknown]") == 0 ? "unknown" : at + 1;
 }
 
-static place_id add_place(struct text_samples *self, char *symbol, uint64_t address)
+// ADDRESS SYMBOL+OFFSET (FILE)
+static bool is_frame(const char *text)
 {
+    const char *rest = text_read_hexadecimal(text, &(uint64_t){0});
+    return rest > text && (!*rest || *rest == ' ' || *rest == '\t');
+}
+
+static place_id add_place(struct text_samples *self, char *frame)
+{
+    uint64_t address = 0;
+    char *symbol = skip_blanks(frame + (text_read_hexadecimal(frame, &address) - frame));
     const char *path = take_file(symbol);
     char *offset = strrchr(symbol, '+');
     if (offset && text_starts_with(offset, "+0x"))
@@ -139,18 +147,12 @@ static place_id add_place(struct text_samples *self, char *symbol, uint64_t addr
     return samples_add_place(self->samples, place);
 }
 
-// ADDRESS SYMBOL+OFFSET (FILE). False if the text is no frame.
-static bool add_frame(struct text_samples *self, char *text, struct sample_stream *stream)
+static void parse(struct text_piece *piece, char *line)
 {
-    uint64_t address = 0;
-    char *rest = text + (text_read_hexadecimal(text, &address) - text);
-    if (rest == text || (*rest && !isblank((uint8_t)*rest)))
-        return false;
-    uint32_t id = interner_add(&self->frames, text);
-    if (id == self->places.count)
-        vector_push(&self->places, add_place(self, skip_blanks(rest), address));
-    vector_push(&stream->frames, self->places.items[id]);
-    return true;
+    if (*line == '\t' && is_frame(skip_blanks(line)))
+        text_piece_add_frame(piece, skip_blanks(line));
+    else if (*line)
+        text_piece_add_line(piece, line);
 }
 
 struct pass {
@@ -163,12 +165,11 @@ struct pass {
 
 static void close_sample(struct pass *pass)
 {
-    char nowhere[] = "0";
+    const char *frame = pass->heading_frame.items;
     if (!pass->is_open)
         return;
-    if (pass->stream->frames.count == pass->sample.first_frame &&
-        !add_frame(pass->self, pass->heading_frame.items, pass->stream))
-        add_frame(pass->self, nowhere, pass->stream);
+    if (pass->stream->frames.count == pass->sample.first_frame)
+        vector_push(&pass->stream->frames, text_samples_place(pass->self, is_frame(frame) ? frame : "0"));
     sample_stream_add(pass->stream, pass->sample);
     pass->is_open = false;
 }
@@ -211,9 +212,7 @@ static void open_sample(struct pass *pass, const struct heading *heading)
 static bool read_line(struct pass *pass, char *line)
 {
     struct heading heading;
-    if (*line == '\t' && pass->is_open && add_frame(pass->self, skip_blanks(line), pass->stream))
-        return true;
-    if (!*line || *line == '#' || strstr(line, "PERF_RECORD_"))
+    if (*line == '#' || strstr(line, "PERF_RECORD_"))
         return true;
     if (read_heading(line, &heading)) {
         close_sample(pass);
@@ -221,36 +220,40 @@ static bool read_line(struct pass *pass, char *line)
         return true;
     }
     // Other indented lines give a frame's source line, or registers.
-    if (pass->is_open && isblank((uint8_t)*line))
-        add_frame(pass->self, skip_blanks(line), pass->stream);
+    if (pass->is_open && isblank((uint8_t)*line) && is_frame(skip_blanks(line)))
+        vector_push(&pass->stream->frames, text_samples_place(pass->self, skip_blanks(line)));
     return isblank((uint8_t)*line);
+}
+
+static struct error *add_line(void *context, const struct text_line *line, const place_id *places)
+{
+    struct pass *pass = context;
+    struct text_samples *self = pass->self;
+    if (line->text && !read_line(pass, line->text)) {
+        if (!line->is_unended)
+            return error_new("%s:%zu: neither the heading of a sample nor a frame, as 'perf script' prints them",
+                             self->path, line->number);
+        if (!self->has_been_read)
+            samples_warn(self->samples, self->path, memory_format("the text is cut off; this is all that it holds"));
+    }
+    vector_append(&pass->stream->frames, places, pass->is_open ? line->frame_count : 0);
+    return NULL;
 }
 
 static struct error *read_samples(struct sample_reader *reader, struct sample_stream *stream)
 {
-    struct text_samples *self = (struct text_samples *)reader;
-    struct pass pass = {.self = self, .stream = stream, .sample.count = 1};
-    SCOPED(lines) struct lines lines = lines_over(cursor_over(self->map.bytes, self->map.size), &self->map);
-    char *line = NULL;
-    while ((line = lines_next(&lines)) && read_line(&pass, line))
-        continue;
+    struct pass pass = {.self = (struct text_samples *)reader, .stream = stream, .sample.count = 1};
+    struct error *error = text_samples_read(pass.self, &pass);
     close_sample(&pass);
     vector_fini(&pass.heading_frame);
-    bool is_cut = line && !cursor_left(&lines.in) && lines.in.end[-1] != (uint8_t)lines.ending;
-    if (is_cut && !self->has_been_read)
-        samples_warn(self->samples, self->path, memory_format("the text is cut off; this is all that it holds"));
-    self->has_been_read = true;
-    return line && !is_cut
-               ? error_new("%s:%zu: neither the heading of a sample nor a frame, as 'perf script' prints them",
-                           self->path, lines.number)
-               : NULL;
+    return error;
 }
 
 static bool recognises(const struct input *input)
 {
-    SCOPED(lines) struct lines lines = lines_over(input->head, NULL);
+    SCOPED(line_reader) struct line_reader *lines = line_reader_create_over(input->head.at, cursor_left(&input->head));
     struct heading heading;
-    for (char *line; (line = lines_next(&lines));) {
+    for (char *line; (line = line_reader_next(lines));) {
         if (strcmp(line, "# ========") == 0 || strstr(line, " PERF_RECORD_"))
             return true;
         if (*line && *line != '#')
@@ -261,7 +264,8 @@ static bool recognises(const struct input *input)
 
 static struct error *open_samples(const struct input *input, struct recording *recording)
 {
-    TRY(text_samples_open(input, recording, read_samples));
+    static const struct text_syntax syntax = {parse, add_place, add_line};
+    TRY(text_samples_open(input, recording, &syntax, read_samples));
     recording->samples->has_threads = recording->samples->has_times = true;
     return NULL;
 }

@@ -55,7 +55,8 @@ struct error *xray_log_init(struct xray_log *log, const struct input *input, str
                              .descriptor = fcntl(input->descriptor, F_DUPFD_CLOEXEC, 0)};
     if (log->descriptor < 0)
         return error_system("%s", input->path);
-    TRY(log->is_yaml ? xray_yaml_survey(log, (uint64_t)input->status.st_size) : survey_binary(log, input));
+    TRY(log->is_yaml ? xray_yaml_survey(log, (uint64_t)input->status.st_size, input->options->jobs)
+                     : survey_binary(log, input));
     vector_sort(&log->survey.threads, compare_threads);
     return NULL;
 }

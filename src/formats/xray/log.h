@@ -53,7 +53,7 @@ SCOPE_FINISHES(xray_scanner)
 MUST_CHECK struct error *xray_basic_survey(struct xray_log *log, uint64_t size, size_t jobs);
 MUST_CHECK struct error *xray_flight_survey(struct xray_log *log, uint64_t size);
 bool xray_yaml_recognises(struct cursor head);
-MUST_CHECK struct error *xray_yaml_survey(struct xray_log *log, uint64_t size);
+MUST_CHECK struct error *xray_yaml_survey(struct xray_log *log, uint64_t size, size_t jobs);
 
 struct error *xray_log_damage(const struct xray_log *log, uint64_t offset, const char *fault);
 void xray_log_warn_of_cut(struct xray_log *log, uint64_t offset);

@@ -43,7 +43,7 @@ static struct error *read_sled(struct yaml_input *input, void *map)
 static struct error *read_yaml(struct xray_map *map, const char *path, int descriptor, uint64_t size)
 {
     SCOPED(yaml_input) struct yaml_input input;
-    TRY(yaml_input_init(&input, path, descriptor, size));
+    TRY(yaml_input_init(&input, path, descriptor, size, (struct yaml_gap){0}));
     TRY(yaml_input_list(&input, "an instrumentation map that is no ELF file", read_sled, map));
     return yaml_input_end(&input);
 }

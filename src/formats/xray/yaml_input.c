@@ -8,11 +8,20 @@ static int read_more(void *context, unsigned char *buffer, size_t size, size_t *
 {
     struct yaml_input *input = context;
     struct cursor in;
+    if (input->offset == input->gap.offset)
+        input->offset = input->gap.end;
     if ((input->read_error = file_window_at(&input->window, input->offset, 1, &in)))
         return 0;
-    *got = MIN(size, cursor_left(&in));
+    *got =
+        MIN(MIN(size, cursor_left(&in)), input->offset < input->gap.offset ? input->gap.offset - input->offset : size);
     input->offset += *got;
     return cursor_read(&in, buffer, *got);
+}
+
+size_t yaml_input_line(const struct yaml_input *input)
+{
+    size_t line = input->parser.error ? input->parser.problem_mark.line : input->event.start_mark.line;
+    return line + 1 + (line >= input->gap.first_line ? input->gap.line_count : 0);
 }
 
 static struct error *advance(struct yaml_input *input)
@@ -23,16 +32,17 @@ static struct error *advance(struct yaml_input *input)
         return NULL;
     if (input->read_error)
         return MOVE(input->read_error);
+    size_t skipped = parser->problem_offset >= input->gap.offset ? input->gap.end - input->gap.offset : 0;
     if (parser->error == YAML_READER_ERROR)
-        return error_new("%s: byte %zu is not YAML text: %s", input->window.path, parser->problem_offset,
+        return error_new("%s: byte %zu is not YAML text: %s", input->window.path, parser->problem_offset + skipped,
                          parser->problem);
-    return error_new("%s: line %zu: malformed YAML: %s", input->window.path, parser->problem_mark.line + 1,
-                     (const char *)memory_require((void *)parser->problem));
+    return yaml_input_error(input, "malformed YAML: %s", (const char *)memory_require((void *)parser->problem));
 }
 
-struct error *yaml_input_init(struct yaml_input *input, const char *path, int descriptor, uint64_t size)
+struct error *yaml_input_init(struct yaml_input *input, const char *path, int descriptor, uint64_t size,
+                              struct yaml_gap gap)
 {
-    *input = (struct yaml_input){.window = {path, descriptor, size}};
+    *input = (struct yaml_input){.window = {path, descriptor, size}, .gap = gap};
     memory_require(yaml_parser_initialize(&input->parser) ? input : NULL);
     yaml_parser_set_input(&input->parser, read_more, input);
     do
@@ -181,5 +191,5 @@ bool yaml_input_is_cut_off(struct yaml_input *input)
         for (offset += cursor_left(&in); in.at < in.end; in.at++)
             line_ends += *in.at == '\n';
     }
-    return (input->parser.error ? input->parser.problem_mark.line : input->event.start_mark.line) >= line_ends;
+    return yaml_input_line(input) > line_ends;
 }

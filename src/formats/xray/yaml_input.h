@@ -5,8 +5,15 @@
 
 #include <yaml.h>
 
+// Whole lines of the file that are passed over.
+struct yaml_gap {
+    uint64_t offset, end;
+    size_t first_line, line_count; // the first counts from zero
+};
+
 struct yaml_input {
     struct file_window window;
+    struct yaml_gap gap;
     uint64_t offset;
     struct error *read_error;
     yaml_parser_t parser;
@@ -14,14 +21,13 @@ struct yaml_input {
 };
 
 // Moves to the top node of the first document. The input must stay where it is; release it even on failure.
-MUST_CHECK struct error *yaml_input_init(struct yaml_input *input, const char *path, int descriptor, uint64_t size);
+MUST_CHECK struct error *yaml_input_init(struct yaml_input *input, const char *path, int descriptor, uint64_t size,
+                                         struct yaml_gap gap);
 void yaml_input_fini(struct yaml_input *input);
 SCOPE_FINISHES(yaml_input)
 
-static inline size_t yaml_input_line(const struct yaml_input *input)
-{
-    return input->event.start_mark.line + 1;
-}
+// Of the current event, or of what the parser has refused.
+size_t yaml_input_line(const struct yaml_input *input);
 
 struct error *yaml_input_fault(const struct yaml_input *input, char *owned_text);
 #define yaml_input_error(input, ...) yaml_input_fault(input, memory_format(__VA_ARGS__))
