@@ -4,8 +4,11 @@ import lzma
 import os
 import re
 import resource
+import struct
 import zlib
+from collections import Counter
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -13,7 +16,7 @@ import xray_logs
 from fuzz import seeds
 from harness import SANITIZED, calltrie, failure, run
 from perf_files import PerfData, map_file, record, weights, with_functions, words
-from test_format import chunk, varints, version_1
+from test_format import chunk, sized, varints, version_1
 
 
 def limit_memory():
@@ -113,6 +116,59 @@ GROWING = {
 def test_small_file_that_describes_too_much(kind):
     Path("input").write_bytes(GROWING[kind]())
     assert "input: it describes too many addresses, names, threads or maps" in refusal("report", "--jobs=1", "input")
+
+
+def test_very_many_maps_in_one_process():
+    """From the top down, and then with a few that each cover many."""
+    data, count, owners = PerfData(), 400000, {}
+    random = Random(3)
+    maps = [(page, 1) for page in range(count, 0, -1)]
+    maps += [(random.randrange(1, count), random.choice([1, 3, 700, 3000])) for _ in range(200)]
+    for number, (page, pages) in enumerate(maps):
+        data.map(1, page << 12, pages << 12, f"/no/file{number % 997}")
+        owners.update(dict.fromkeys(range(page, page + pages), f"/no/file{number % 997}"))
+    data.fork(2, 1)
+    pages = random.sample(range(1, count), 5000)
+    for page in pages:
+        data.sample(2, [page << 12])
+    assert weights(data.write(), "--jobs=1", key="dso", **BOUNDS) == Counter(owners[page] for page in pages)
+
+
+def test_split_record_past_its_limit():
+    data = seeds.some_samples()
+    data.records += [record(32772, bytes(65000))] * 1040
+    assert re.search(r"perf.data: the split record before byte \d+ is longer than 64 MiB", refusal("report", data.write()))
+
+
+def repeated_block(content, size):
+    """A block of calltrie's format: `size` times the one byte."""
+    last = (size << 3 | 3).to_bytes(3, "little") + content
+    return varints(size) + sized(bytes.fromhex("28b52ffd0038") + last)
+
+
+def nested(depth):
+    """A recording of nothing but entries."""
+    step, functions = 1 << 16, (struct.pack("<BI", 3, 12) + varints(0, 0, 0, 0, 0, 0, 0, 0) + b"f\0\0\0") * 257
+    entries = chunk(2, varints(4000) + repeated_block(b"\1", 2 * step) + varints(0, 0) + repeated_block(b"\0", step)
+                    + varints(0, 0, 0, 0), 4000)
+    return version_1()[:-32] + chunk(1, varints(len(functions)) + sized(functions)) + entries * (depth // step)
+
+
+@pytest.mark.parametrize("command", ["report", "graph", "stack", "account", "replay -F main -D 1", "html -o -"])
+def test_trace_past_the_limit_on_depth(command):
+    Path("input").write_bytes(nested((1 << 27) + (1 << 16)))
+    assert re.search(r"input: the chunk at byte \d+ .* deeper than the limit of 134,217,728",
+                     refusal(*command.split(), "--jobs=1", "input"))
+
+
+def test_trace_that_is_only_very_deep():
+    Path("input").write_bytes(nested(1 << 21))
+    assert f"{1 << 21},f" in calltrie("report", "--format=csv", "--jobs=1", "input", **BOUNDS).stdout
+
+
+def test_pprof_export_past_its_depth():
+    Path("input").write_bytes(nested(1 << 16))
+    assert "20000" in refusal("export", "--format=pprof", "-o", "out", "input") and not os.path.exists("out")
 
 
 def test_processes_that_have_ended_give_up_their_maps():
@@ -233,3 +289,12 @@ def test_program_that_claims_gigabytes_of_code():
     segment = program.index(bytes([1, 0, 0, 0, 5, 0, 0, 0]), 64)  # loadable, to be read and run
     Path("input").write_bytes(changed(program, segment + 32, words(3 << 30)))
     assert "input: its code runs past the end" in refusal("profgen", "--binary=input", "--ps=/dev/null", "-o", "-")
+
+
+def test_code_that_lies_far_apart():
+    Path("far.c").write_text('__attribute__((section(".far"), noinline)) int far(int n) { return n + 1; }\n'
+                             "int main(int n, char **words) { return far(n); }\n")
+    run("clang-19", "-O1", "-g", "-no-pie", "-Wl,--section-start=.far=0x50000000", "-o", "far", "far.c")
+    Path("counts").write_text("1\n50000000-50000000:7\n0\n")
+    done = calltrie(*f"{seeds.PROFGEN} far --up counts --use-offset=0 --jobs=1".split(), **BOUNDS)
+    assert re.match(r"far:\d+:0\n 0: 7", done.stdout)

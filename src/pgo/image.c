@@ -81,7 +81,10 @@ struct error *image_init(struct image *image, const struct elf_file *file, const
     if (!image->stretches.count)
         return error_new("%s: has been stripped of its symbols; name the copy that has them", file->path);
     vector_push(&image->steps, (struct step){0});
-    image->step_at = NEW_ARRAY(step_id, image->end + 1UL);
+    image->no_steps = NEW_ARRAY(step_id, STEP_PAGE_SIZE);
+    image->step_pages = NEW_ARRAY(step_id *, image->end / STEP_PAGE_SIZE + 1);
+    for (size_t page = 0; page <= image->end / STEP_PAGE_SIZE; page++)
+        image->step_pages[page] = image->no_steps;
     return NULL;
 }
 
@@ -89,7 +92,11 @@ void image_fini(struct image *image)
 {
     vector_fini(&image->stretches);
     vector_fini(&image->steps);
-    free(image->step_at);
+    for (size_t page = 0; image->step_pages && page <= image->end / STEP_PAGE_SIZE; page++)
+        if (image->step_pages[page] != image->no_steps)
+            free(image->step_pages[page]);
+    free(image->step_pages);
+    free(image->no_steps);
 }
 
 static enum step_kind kind_of(const struct instruction *instruction)
@@ -113,7 +120,9 @@ static void decode_stretch(struct image *image, struct stretch *stretch)
         }
         // LLVM counts a lock prefix as an instruction, and a context's total is a count of instructions.
         uint8_t length = instruction.starts_with_lock ? 1 : instruction.length;
-        image->step_at[at] = (step_id)image->steps.count;
+        if (image->step_pages[at / STEP_PAGE_SIZE] == image->no_steps)
+            image->step_pages[at / STEP_PAGE_SIZE] = NEW_ARRAY(step_id, STEP_PAGE_SIZE);
+        *image_slot(image, at) = (step_id)image->steps.count;
         vector_push(&image->steps, (struct step){at, length, (uint8_t)kind_of(&instruction)});
         at += length;
     }
@@ -124,7 +133,7 @@ step_id image_decode(struct image *image, spot at)
     size_t after = at < SPOT_FIRST ? 0 : vector_count_up_to(&image->stretches, start, at);
     if (after && !image->stretches.items[after - 1].is_decoded)
         decode_stretch(image, &image->stretches.items[after - 1]);
-    return image->step_at[at];
+    return *image_slot(image, at);
 }
 
 spot image_call_before(struct image *image, spot at)

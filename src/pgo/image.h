@@ -28,6 +28,8 @@ struct stretch {
     bool is_decoded;
 };
 
+enum { STEP_PAGE_SIZE = 1 << 16 };
+
 struct image {
     const struct elf_file *file;
     uint64_t base;           // of the first executable segment, rounded down to a page
@@ -37,7 +39,9 @@ struct image {
     bool is_flow_sensitive;
     VECTOR(struct stretch) stretches; // by start; all but one of the names for an address have no extent
     VECTOR(struct step) steps;
-    step_id *step_at; // by spot; zero where none starts, or not yet
+    // By spot; zero where none starts, or not yet. Code may lie far apart, so pages where none is known share
+    // `no_steps`.
+    step_id **step_pages, *no_steps;
 };
 
 // Symbols come from `debug`, which may be NULL, if the file has none. Both must outlive the image.
@@ -55,12 +59,17 @@ static inline spot image_clamp(const struct image *image, uint64_t address)
     return address < image->base ? SPOT_EXTERNAL : (spot)MIN(address - image->origin, image->end);
 }
 
+static inline step_id *image_slot(const struct image *image, spot at)
+{
+    return &image->step_pages[at / STEP_PAGE_SIZE][at % STEP_PAGE_SIZE];
+}
+
 step_id image_decode(struct image *image, spot at);
 
 // Zero unless an instruction starts at `at`, which is at most the image's end.
 static inline step_id image_step(struct image *image, spot at)
 {
-    step_id id = image->step_at[at];
+    step_id id = *image_slot(image, at);
     return LIKELY(id) ? id : image_decode(image, at);
 }
 
@@ -86,7 +95,7 @@ static inline step_id image_first(struct image *image, spot from, spot last)
 {
     for (spot at = from; at <= last && at < image->end; at++)
         if (image_step(image, at))
-            return image->step_at[at];
+            return *image_slot(image, at);
     return 0;
 }
 

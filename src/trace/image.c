@@ -17,7 +17,7 @@ void image_destroy(struct image *image)
 {
     vector_fini(&image->placements);
     coroutines_fini(&image->coroutines);
-    vector_fini(&image->space.mappings);
+    address_space_fini(&image->space);
     vector_fini(&image->mappings);
     running_maps_fini(&image->maps);
     free(image);
@@ -79,7 +79,8 @@ struct plan image_plan(struct image *image, const struct module_place *place)
 {
     if (image->maps.text)
         image_plan_all(image);
-    image->space.mappings.count = image->mappings.count = 0;
+    address_space_fini(&image->space);
+    image->mappings.count = 0;
     free(MOVE(image->maps.text));
     vector_each (placement, &image->placements)
         if (placement->dynamic == place->dynamic)

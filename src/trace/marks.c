@@ -63,7 +63,7 @@ void marks_adopt_stack(struct threads *threads, struct followed *thread, const s
 static void unwind_callers(struct threads *threads, struct followed *thread, const struct unwind_question *question)
 {
     struct address_space *space = &thread->tracker.image->space;
-    if (!space->mappings.count)
+    if (!space->groups.count)
         stack_walker_survey(&threads->walker, thread->task.tid, space);
     stack_walker_walk_callers(&threads->walker, space, thread->task.tid, question, &threads->levels);
     marks_adopt_stack(threads, thread, threads->levels.items, threads->levels.count, 0);

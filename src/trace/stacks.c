@@ -25,7 +25,7 @@ void stack_walker_survey(struct stack_walker *walker, int32_t tid, struct addres
         walker->dsos->is_local = true;
         walker->unwinder = unwinder_create(walker->dsos, UNWIND_X86_64);
     }
-    out->mappings.count = 0;
+    address_space_fini(out);
     out->version = ++walker->version;
     SCOPED(running_maps) struct running_maps maps = running_maps_of(tid);
     for (struct running_mapping line; running_maps_next(&maps, &line);) {

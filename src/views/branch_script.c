@@ -17,6 +17,16 @@ struct printer {
     size_t sample_count;
 };
 
+static void print_mapping(const struct perf_process *process, const struct mapping *mapping, struct output *out)
+{
+    const struct dso *dso = mapping->dso;
+    SCOPED(memory) char *path = text_printable(dso->path);
+    SCOPED(memory) char *identity = *dso->build_id ? memory_format("<%s>", dso->build_id) : NULL;
+    output_format(out, "PERF_RECORD_MMAP2 %d/%d: [0x%" PRIx64 "(0x%" PRIx64 ") @ %#" PRIx64 " %s]: r-xp %s\n",
+                  process->pid, process->pid, mapping->start, mapping->end - mapping->start, mapping->offset,
+                  identity ? identity : "00:00 0 0", path);
+}
+
 // The text does not say which process a sample is of, and its reader keeps one address for a file. So the mappings are
 // printed again whenever the next sample has others.
 static void print_mappings(struct printer *printer, const struct perf_process *process)
@@ -24,17 +34,10 @@ static void print_mappings(struct printer *printer, const struct perf_process *p
     if (process->space.version == printer->shown_version)
         return;
     printer->shown_version = process->space.version;
-    vector_each (mapping, &process->space.mappings) {
-        const struct dso *dso = mapping->dso;
-        if (dso->kind != DSO_ELF)
-            continue;
-        SCOPED(memory) char *path = text_printable(dso->path);
-        SCOPED(memory) char *identity = *dso->build_id ? memory_format("<%s>", dso->build_id) : NULL;
-        output_format(printer->out,
-                      "PERF_RECORD_MMAP2 %d/%d: [0x%" PRIx64 "(0x%" PRIx64 ") @ %#" PRIx64 " %s]: r-xp %s\n",
-                      process->pid, process->pid, mapping->start, mapping->end - mapping->start, mapping->offset,
-                      identity ? identity : "00:00 0 0", path);
-    }
+    vector_each (group, &process->space.groups)
+        vector_each (mapping, &group->mappings)
+            if (mapping->dso->kind == DSO_ELF)
+                print_mapping(process, mapping, printer->out);
 }
 
 static char *put_hexadecimal(char *out, uint64_t value, size_t width)

@@ -2,6 +2,8 @@
 #include "formats/calltrie/reader.h"
 
 static const char backward_fault[] = "its times run backward";
+static const char depth_limit_fault[] = "its calls nest deeper than the limit of 134,217,728";
+_Static_assert(DEPTH_LIMIT == 134217728, "the message states it");
 
 struct unpacked {
     byte_vector columns[COLUMN_COUNT];
@@ -24,6 +26,7 @@ struct event_source {
     enum call_kind extra_kind;
     uint64_t time;
     int64_t depth, least_depth; // a part counts from where its slice begins
+    bool is_depth_checked;
     struct call_buffer out;
 };
 
@@ -179,15 +182,46 @@ static struct error *decode_events(struct event_source *self, size_t count)
 
 static const char *depth_fault(int64_t least, int64_t last)
 {
-    return least < 0            ? "it has an exit with no entry"
-           : last > DEPTH_LIMIT ? "its calls nest deeper than the limit"
-                                : NULL;
+    return least < 0 ? "it has an exit with no entry" : last > DEPTH_LIMIT ? depth_limit_fault : NULL;
+}
+
+static int64_t count_entries(const struct unpacked *unpacked)
+{
+    const uint16_t *lows = (const uint16_t *)unpacked->columns[COLUMN_LOW].items;
+    const byte_vector *high = &unpacked->columns[COLUMN_HIGH];
+    int64_t entries = 0;
+    for (size_t i = 0; i < unpacked->columns[COLUMN_DELTAS].count; i++)
+        entries += lows[i] || (high->count && high->items[i]);
+    return entries;
+}
+
+// A small file can nest so deep that the views would fill all memory on the way to the limit. So a task that gets
+// deeper than usual programs do is looked through first. `user` lends its loader.
+static struct error *check_depth(struct event_source *self, const struct event_source *user)
+{
+    enum { USUAL_DEPTH = 1 << 20 };
+    if (LIKELY(self->depth <= USUAL_DEPTH) || self->is_depth_checked || self->reader->is_growing)
+        return NULL;
+    self->is_depth_checked = true;
+    struct unpacked unpacked = {0};
+    const struct chunk *chunk = chunks_of(self)->items, *end = chunk + chunks_of(self)->count;
+    int64_t depth = 0;
+    for (; chunk < end && depth <= DEPTH_LIMIT; chunk++) {
+        SCOPED(error) struct error *error = unpack(user, chunk, &unpacked);
+        if (error)
+            break; // the reading will come to it
+        depth += 2 * count_entries(&unpacked) - (int64_t)unpacked.columns[COLUMN_DELTAS].count;
+    }
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        vector_fini(&unpacked.columns[i]);
+    return depth > DEPTH_LIMIT ? trace_reader_damage(self->reader, chunk - 1, depth_limit_fault) : NULL;
 }
 
 static struct error *decode_batch(struct event_source *self)
 {
     TRY(decode_events(self, MIN(CALL_BATCH_SIZE, events_left(self))));
-    return damage(self, depth_fault(self->least_depth, self->depth));
+    TRY(damage(self, depth_fault(self->least_depth, self->depth)));
+    return check_depth(self, self);
 }
 
 static void end_open_calls(struct event_source *self, size_t most, struct call_buffer *out)
@@ -309,6 +343,7 @@ static struct error *join(struct call_source *source, struct call_source *other,
     TRY(damage(part, depth_fault(self->depth + part->least_depth, self->depth + part->depth)));
     self->time = part->time;
     self->depth += part->depth;
+    TRY(check_depth(self, part));
     if ((*is_replaced = part->next_chunk == chunks_of(part)->count))
         end_open_calls(self, SIZE_MAX, &part->out);
     *batch = call_buffer_batch(&part->out, part->task);

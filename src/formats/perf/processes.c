@@ -20,22 +20,22 @@ void perf_processes_init(struct perf_processes *processes, struct dsos *dsos)
 void perf_processes_fini(struct perf_processes *processes)
 {
     map_each (entry, &processes->processes) {
-        vector_fini(&((struct perf_process *)entry->value)->space.mappings);
+        address_space_fini(&((struct perf_process *)entry->value)->space);
         free((void *)entry->value);
     }
     map_each (entry, &processes->threads)
         free((void *)entry->value);
     map_fini(&processes->processes);
     map_fini(&processes->threads);
-    vector_fini(&processes->kernel.mappings);
+    address_space_fini(&processes->kernel);
     interner_fini(&processes->names);
 }
 
 static void add_mapping(struct perf_processes *processes, struct address_space *space, struct mapping mapping)
 {
-    processes->mapping_count -= space->mappings.capacity;
+    processes->mapping_count -= space->capacity;
     address_space_map(space, mapping);
-    processes->mapping_count += space->mappings.capacity;
+    processes->mapping_count += space->capacity;
     space->version = ++processes->version;
 }
 
@@ -108,12 +108,9 @@ static void apply_fork(struct perf_processes *processes, const struct perf_task 
         return;
     // Equal maps may share a version, and so what is cached for it.
     struct address_space *space = &child->process->space;
-    const struct address_space *from = &parent->process->space;
-    space->mappings.count = 0;
-    processes->mapping_count -= space->mappings.capacity;
-    vector_append(&space->mappings, from->mappings.items, from->mappings.count);
-    processes->mapping_count += space->mappings.capacity;
-    space->version = from->version;
+    processes->mapping_count -= space->capacity;
+    address_space_copy(space, &parent->process->space);
+    processes->mapping_count += space->capacity;
     if (processes->is_simpleperf)
         map_stored_jit(processes, child->process);
 }
@@ -131,8 +128,8 @@ static void apply_exit(struct perf_processes *processes, const struct perf_task 
     *oldest = thread->process;
     thread->process->ended_at = processes->ended_count;
     if (spent && !spent->live_count && processes->ended_count - spent->ended_at >= ENDED_PROCESS_LIMIT) {
-        processes->mapping_count -= spent->space.mappings.capacity;
-        vector_fini(&spent->space.mappings);
+        processes->mapping_count -= spent->space.capacity;
+        address_space_fini(&spent->space);
         spent->space.version = ++processes->version;
     }
 }

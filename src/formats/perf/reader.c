@@ -166,7 +166,10 @@ static struct error *join(struct perf_reader *reader, struct perf_record *record
     reader->has_joined = record->type == RECORD_SPLIT_END;
     if (!reader->has_joined) {
         vector_append(joined, record->bytes + RECORD_HEADER_SIZE, record->size - RECORD_HEADER_SIZE);
-        return joined->count > LONG_RECORD_LIMIT ? damage(reader, record) : NULL;
+        return joined->count > LONG_RECORD_LIMIT
+                   ? error_new("%s: the split record before byte %zu is longer than %d MiB", reader->file->path,
+                               place_of(reader, reader->in.at), LONG_RECORD_LIMIT >> 20)
+                   : NULL;
     }
     struct cursor in = cursor_over(joined->items, joined->count);
     struct perf_record whole;
