@@ -85,27 +85,34 @@ void generator_raise_to_targets(struct generator *self)
     }
 }
 
+static void note_once(struct pgo_subject *subject, struct map *noted, spot at)
+{
+    enum { BITS = 64 }; // spots that share an entry
+    uint64_t *word = map_put(noted, at / BITS), bit = 1UL << at % BITS;
+    if (!(*word & bit))
+        subject_note_sampled(subject, at);
+    *word |= bit;
+}
+
 static void note_sampled_functions(struct generator *self)
 {
     struct pgo_subject *subject = self->subject;
     const struct trie *contexts = &self->counters->contexts;
-    SCOPED(memory) bool *is_noted = NEW_ARRAY(bool, subject->image.end + 1UL);
-#define NOTE(at) (is_noted[at] ? (void)0 : (is_noted[at] = true, subject_note_sampled(subject, at)))
+    SCOPED(map) struct map noted = {0};
     for (node_id context = 0; context < contexts->nodes.count; context++) {
         if (subject->has_probes)
-            NOTE(trie_node(contexts, context)->key);
+            note_once(subject, &noted, trie_node(contexts, context)->key);
         groups_each (branch, &self->branches, context) {
-            NOTE(branch->span.from);
-            NOTE(branch->span.to);
+            note_once(subject, &noted, branch->span.from);
+            note_once(subject, &noted, branch->span.to);
         }
         groups_each (range, &self->ranges, context) {
-            NOTE(range->span.from);
+            note_once(subject, &noted, range->span.from);
             count_add(&self->faults.totals[OF_RANGES], range->count);
             if (!source_part(&subject->source, range->span.from))
                 faults_add(&self->faults, FAULT_NO_FUNCTION, range->span.from, range->count);
         }
     }
-#undef NOTE
 }
 
 static void generator_fini(struct generator *self)
