@@ -1,6 +1,17 @@
 #include "model/latency.h"
 
-#include <stddef.h>
+#include "model/summed.h"
+
+// The series of each is its function.
+typedef void whole_call_consumer(void *context, const struct series_value *calls, size_t count);
+// The same for a summary, path by path. `buckets` is for summed_next().
+typedef void summed_consumer(void *context, uint32_t task, function_id function, const struct summed *summed,
+                             struct cursor buckets);
+
+struct histograms {
+    struct map *counts;
+    const uint8_t *groups;
+};
 
 struct recursion {
     uint32_t depth;
@@ -14,9 +25,11 @@ struct walk {
     struct recursion *recursions; // by function; NULL unless only those are wanted
     whole_call_consumer *consume;
     void *context;
-    // In place of a consumer.
+    // In place of a consumer, one of these. Each thread fills its own share.
     struct quantiles *whole, *share;
     size_t share_count;
+    const struct histograms *histograms;
+    struct map own_counts;
 };
 
 static void step_slowly(struct walk *walk, const struct call_event *event, const uint8_t *notes)
@@ -81,6 +94,20 @@ static void *begin_walk(void *pattern)
     return walk;
 }
 
+static void add_to_shares(struct walk *walk, uint32_t task)
+{
+    if (walk->consume)
+        return;
+    if (walk->share) {
+        quantiles_add_all(walk->share, walk->calls.items, walk->calls.count);
+    } else {
+        size_t group = walk->histograms->groups ? walk->histograms->groups[task] : 0;
+        vector_each (call, &walk->calls)
+            ++*map_put(&walk->own_counts, histogram_key(group, call->series, bucket_of(call->value)));
+    }
+    walk->calls.count = 0;
+}
+
 static void fold(void *context, const struct call_slice *slice)
 {
     struct walk *walk = context;
@@ -88,10 +115,7 @@ static void fold(void *context, const struct call_slice *slice)
     find_calls(walk, slice->opened);
     for (struct call_batch rest = slice->batch; rest.count;) {
         find_calls(walk, call_batch_take(&rest, CALL_BATCH_SIZE));
-        if (walk->share) {
-            quantiles_add_all(walk->share, walk->calls.items, walk->calls.count);
-            walk->calls.count = 0;
-        }
+        add_to_shares(walk, rest.task);
     }
 }
 
@@ -108,6 +132,9 @@ static void end_walk(void *context)
     struct walk *walk = context;
     if (walk->share)
         quantiles_merge(walk->whole, walk->share);
+    map_each (entry, &walk->own_counts)
+        *map_put(walk->histograms->counts, entry->key) += entry->value;
+    map_fini(&walk->own_counts);
     vector_fini(&walk->stack);
     vector_fini(&walk->calls);
     free(walk);
@@ -118,13 +145,14 @@ static const struct folding folding = {begin_walk, fold, give_calls, end_walk};
 static void consume_events(void *walk, struct call_batch batch)
 {
     find_calls(walk, batch);
+    add_to_shares(walk, batch.task);
     give_calls(walk);
 }
 
-struct error *latency_each_call(struct query *query, bool only_recursive, whole_call_consumer *consume, void *context)
+// Each thread's walk starts as `pattern`.
+static struct error *walk_calls(struct query *query, bool only_recursive, struct walk pattern)
 {
     TRY(recording_need_calls(query->recording, only_recursive ? "--recursive-calls-only" : "this view"));
-    struct walk pattern = {.consume = consume, .context = context};
     if (!only_recursive)
         return query_fold(query, &folding, &pattern);
     // The open calls do not tell whether a function has recursed since it was entered, so this goes in order.
@@ -155,11 +183,11 @@ static void consume_paths(void *context, struct call_batch batch)
         struct summed summed = summed_read(event, batch.notes, &buckets);
         function_id function = walk->stack.items[--walk->stack.count];
         if (summed.totals[SERIES_ENDED].count)
-            walk->consume(walk->context, function, &summed, buckets);
+            walk->consume(walk->context, batch.task, function, &summed, buckets);
     }
 }
 
-struct error *latency_each_path(struct query *query, summed_consumer *consume, void *context)
+static struct error *walk_paths(struct query *query, summed_consumer *consume, void *context)
 {
     struct path_walk walk = {.consume = consume, .context = context};
     struct error *error = query_by_task(query, consume_paths, &walk);
@@ -167,8 +195,28 @@ struct error *latency_each_path(struct query *query, summed_consumer *consume, v
     return error;
 }
 
-static void add_path(void *context, function_id function, const struct summed *summed, struct cursor buckets)
+static void count_path(void *context, uint32_t task, function_id function, const struct summed *summed,
+                       struct cursor buckets)
 {
+    const struct histograms *histograms = context;
+    size_t group = histograms->groups ? histograms->groups[task] : 0;
+    for (struct summed_run run = {0}; summed_next(summed, &buckets, &run) && run.at.series == SERIES_ENDED;)
+        if (run.at.count)
+            *map_put(histograms->counts, histogram_key(group, function, bucket_of(run.duration))) += run.at.count;
+}
+
+struct error *latency_count_buckets(struct query *query, bool only_recursive, const uint8_t *groups, struct map *out)
+{
+    struct histograms histograms = {out, groups};
+    return query->recording->is_summary && !only_recursive
+               ? walk_paths(query, count_path, &histograms)
+               : walk_calls(query, only_recursive, (struct walk){.histograms = &histograms});
+}
+
+static void add_path(void *context, uint32_t task, function_id function, const struct summed *summed,
+                     struct cursor buckets)
+{
+    (void)task;
     const struct latencies *latencies = context;
     const struct spread *spread = &summed->totals[SERIES_ENDED];
     series_sums_merge(&latencies->rows[function],
@@ -186,7 +234,7 @@ static struct error *measure_paths(struct latencies *latencies, struct query *qu
 {
     do {
         memset(latencies->rows, 0, query->recording->catalog.functions.count * sizeof(*latencies->rows));
-        TRY(latency_each_path(query, add_path, latencies));
+        TRY(walk_paths(query, add_path, latencies));
     } while (quantiles_need_pass(latencies->quantiles));
     return NULL;
 }
@@ -198,10 +246,11 @@ struct error *latencies_init(struct latencies *latencies, struct query *query, b
     *latencies = (struct latencies){NEW_ARRAY(struct series_sums, function_count), quantiles};
     if (query->recording->is_summary && !only_recursive)
         return measure_paths(latencies, query);
-    struct walk pattern = {.whole = quantiles, .share_count = query_worker_count(query)};
-    TRY(only_recursive ? latency_each_call(query, true, add_calls, quantiles) : query_fold(query, &folding, &pattern));
+    struct walk in_turn = {.consume = add_calls, .context = quantiles};
+    struct walk shared = {.whole = quantiles, .share_count = query_worker_count(query)};
+    TRY(walk_calls(query, only_recursive, only_recursive ? in_turn : shared));
     while (quantiles_need_pass(quantiles))
-        TRY(latency_each_call(query, only_recursive, add_calls, quantiles));
+        TRY(walk_calls(query, only_recursive, in_turn));
     for (function_id id = 0; id < function_count; id++)
         latencies->rows[id] = quantiles_sums(quantiles, id);
     return NULL;

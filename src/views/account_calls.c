@@ -1,6 +1,5 @@
 // The parts of `account` that look at the calls behind a function's figures: --histogram and --slowest.
 #include "model/call_tree.h"
-#include "model/histogram.h"
 #include "model/latency.h"
 #include "model/ticks.h"
 #include "views/account_parts.h"
@@ -10,34 +9,6 @@
 // ---- Histograms ----
 
 enum { BAR_WIDTH = 50 };
-
-struct histograms {
-    const bool *is_chosen;
-    uint64_t **counts; // by function, then bucket
-};
-
-static inline void count_many(const struct histograms *histograms, function_id function, uint64_t duration,
-                              uint64_t times)
-{
-    uint64_t **counts = &histograms->counts[function];
-    if (!histograms->is_chosen[function])
-        return;
-    if (!*counts)
-        *counts = NEW_ARRAY(uint64_t, BUCKET_COUNT);
-    (*counts)[bucket_of(duration)] += times;
-}
-
-static void count_calls(void *histograms, const struct series_value *calls, size_t count)
-{
-    for (const struct series_value *call = calls; call < calls + count; call++)
-        count_many(histograms, call->series, call->value, 1);
-}
-
-static void count_path(void *histograms, function_id function, const struct summed *summed, struct cursor buckets)
-{
-    for (struct summed_run run = {0}; summed_next(summed, &buckets, &run) && run.at.series == SERIES_ENDED;)
-        count_many(histograms, function, run.duration, run.at.count);
-}
 
 // The row ends with a bar in text, and in CSV with the function.
 static void print_bucket(const struct account *account, const char *name, const uint64_t *counts, size_t bucket,
@@ -77,28 +48,29 @@ static void print_histogram(const struct account *account, const char *name, con
 struct error *account_print_histograms(const struct account *account)
 {
     struct catalog *catalog = &account->query->recording->catalog;
-    SCOPED(memory) uint64_t **counts = NEW_ARRAY(uint64_t *, catalog->functions.count);
-    struct histograms histograms = {account->is_chosen, counts};
-    bool only_recursive = account->options->only_recursive;
-    struct error *error = account->query->recording->is_summary && !only_recursive
-                              ? latency_each_path(account->query, count_path, &histograms)
-                              : latency_each_call(account->query, only_recursive, count_calls, &histograms);
+    SCOPED(map) struct map counts = {0};
+    TRY(latency_count_buckets(account->query, account->options->only_recursive, NULL, &counts));
+    SCOPED(memory) bool *has_calls = NEW_ARRAY(bool, catalog->functions.count);
+    map_each (entry, &counts)
+        has_calls[histogram_place_of(entry->key).function] = true;
     static const struct table_column columns[] = {{"from", TIME_WIDTH, .gap = "["},
                                                   {"below", TIME_WIDTH, .gap = ", "},
                                                   {"count", 10, .gap = ") "},
                                                   {.name = "function", .gap = " |"}};
     SCOPED(table) struct table table = account_table(account, columns, COUNT_OF(columns));
-    if (account->format == TABLE_CSV && !error)
+    if (account->format == TABLE_CSV)
         table_begin(&table, NULL);
     for (function_id id = 0; id < catalog->functions.count; id++) {
-        if (counts[id] && !error)
-            print_histogram(account, catalog_name(catalog, id), counts[id], &table);
-        free(counts[id]);
+        if (!has_calls[id] || !account->is_chosen[id])
+            continue;
+        uint64_t own[BUCKET_COUNT];
+        histogram_read(&counts, 0, id, own);
+        print_histogram(account, catalog_name(catalog, id), own, &table);
     }
-    if (!error && !table.row_count)
+    if (!table.row_count)
         return error_new("--histogram: no whole call of '%s' is in %s", account->options->histogram,
                          account->query->recording->path);
-    return error;
+    return NULL;
 }
 
 // ---- The slowest calls ----

@@ -1,7 +1,6 @@
 #include "views/page.h"
 
-#include "model/histogram.h"
-#include "model/summed.h"
+#include "model/latency.h"
 #include "views/assets.h"
 #include "views/page_data.h"
 #include "views/words.h"
@@ -78,55 +77,21 @@ static void merge_threads(const struct call_tree *threads, struct call_tree *mer
             places[node] = call_tree_add(merged, places[trie_node(&threads->trie, node)->parent], threads, node);
 }
 
-struct counting {
-    struct map *histograms;
-    const struct call_tree *tree;
-    const uint8_t *view_of; // by node; zero if its thread has no view
-    node_id position;       // in a summary
-};
-
-static void count_many(const struct counting *self, node_id node, uint64_t duration, uint64_t count)
+static struct error *count_durations(struct page *page, const struct call_tree *threads)
 {
-    function_id function = trie_node(&self->tree->trie, node)->key;
-    *map_put(self->histograms, page_histogram_key(0, function, bucket_of(duration))) += count;
-    if (self->view_of[node])
-        *map_put(self->histograms, page_histogram_key(self->view_of[node], function, bucket_of(duration))) += count;
-}
-
-static void count_call(void *counting, const struct tree_call *call)
-{
-    count_many(counting, call->node, call->duration, 1);
-}
-
-static void count_summed(void *context, struct call_batch batch)
-{
-    struct counting *self = context;
-    for (const struct call_event *event = batch.events; event < batch.events + batch.count; event++) {
-        if (trie_node(&self->tree->trie, self->position)->depth < 2)
-            self->position = trie_find(&self->tree->trie, TRIE_ROOT, batch.task);
-        if (call_is_entry(event->code)) {
-            self->position =
-                trie_find(&self->tree->trie, self->position, call_tree_key(self->tree, call_function(event->code)));
-            continue;
-        }
-        struct cursor buckets = {0};
-        struct summed summed = summed_read(event, batch.notes, &buckets);
-        for (struct summed_run run = {0}; summed_next(&summed, &buckets, &run) && run.at.series == SERIES_ENDED;)
-            if (run.at.count)
-                count_many(self, self->position, run.duration, run.at.count);
-        self->position = trie_node(&self->tree->trie, self->position)->parent;
-    }
-}
-
-static struct error *count_durations(struct page *page, struct call_tree *threads)
-{
-    SCOPED(memory) uint8_t *view_of = NEW_ARRAY(uint8_t, threads->trie.nodes.count);
+    SCOPED(memory) uint8_t *view_of = NEW_ARRAY(uint8_t, page->query->recording->tasks.count);
     for (size_t view = 1; view < page->views.count; view++)
-        outline_each (node, &page->views.items[view].outline)
-            view_of[node] = (uint8_t)view;
-    struct counting counting = {&page->histograms, threads, view_of};
-    return page->query->recording->is_summary ? query_by_task(page->query, count_summed, &counting)
-                                              : call_tree_visit(threads, page->query, count_call, &counting);
+        view_of[trie_node(&threads->trie, page->views.items[view].outline.top)->key] = (uint8_t)view;
+    SCOPED(map) struct map counts = {0};
+    TRY(latency_count_buckets(page->query, false, view_of, &counts));
+    map_each (entry, &counts) {
+        struct histogram_place place = histogram_place_of(entry->key);
+        function_id function = call_tree_key(threads, place.function);
+        *map_put(&page->histograms, histogram_key(0, function, place.bucket)) += entry->value;
+        if (place.group)
+            *map_put(&page->histograms, histogram_key(place.group, function, place.bucket)) += entry->value;
+    }
+    return NULL;
 }
 
 struct error *page_print(struct query *query, struct output *out)

@@ -128,8 +128,9 @@ static void put_histogram(struct writer *self, function_id function)
 {
     uint64_t counts[BUCKET_COUNT];
     size_t first = BUCKET_COUNT, end = 0;
-    for (size_t bucket = 0; self->page->histograms.count && bucket < BUCKET_COUNT; bucket++)
-        if ((counts[bucket] = map_get(&self->page->histograms, page_histogram_key(self->view, function, bucket)))) {
+    histogram_read(&self->page->histograms, self->view, function, counts);
+    for (size_t bucket = 0; bucket < BUCKET_COUNT; bucket++)
+        if (counts[bucket]) {
             first = MIN(first, bucket);
             end = bucket + 1;
         }

@@ -13,14 +13,9 @@ struct page {
     struct query *query; // of a comparison, B's
     VECTOR(struct page_view) views;
     size_t thread_count;                 // also those that have no view
-    struct map histograms;               // counts, by page_histogram_key()
+    struct map histograms;               // counts, by histogram_key() with the view for the group
     const struct comparison *comparison; // NULL for one recording; else the views are A and B
 };
-
-static inline uint64_t page_histogram_key(size_t view, function_id function, size_t bucket)
-{
-    return (uint64_t)view << 40 | (uint64_t)function << 8 | bucket;
-}
 
 // A view gets no more than `budget` frames in each direction, and half as many functions and pairs of them. The views
 // of single threads share one budget.
