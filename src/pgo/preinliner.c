@@ -1,5 +1,6 @@
 #include "pgo/preinliner.h"
 
+#include "base/heap.h"
 #include "pgo/call_order.h"
 #include "pgo/sizes.h"
 
@@ -75,32 +76,13 @@ static struct profile_node *gather_at_top(struct preinliner *self, name_id name)
 
 // ---- The queue ----
 
-static bool is_worse(const struct candidate *first, const struct candidate *second)
+static bool is_better(struct candidate first, struct candidate second)
 {
-    if (!first->size != !second->size)
-        return !second->size;
-    if (first->weight != second->weight)
-        return first->weight < second->weight;
-    return first->size != second->size ? first->size > second->size : first->guid < second->guid;
-}
-
-static void sift_up(struct candidate *heap, size_t hole, struct candidate candidate)
-{
-    for (; hole && is_worse(&heap[(hole - 1) / 2], &candidate); hole = (hole - 1) / 2)
-        heap[hole] = heap[(hole - 1) / 2];
-    heap[hole] = candidate;
-}
-
-static struct candidate take_best(struct preinliner *self)
-{
-    struct candidate *heap = self->queue.items, best = heap[0];
-    size_t count = --self->queue.count, hole = 0;
-    for (size_t child; (child = 2 * hole + 1) < count; hole = child) {
-        child += child + 1 < count && !is_worse(&heap[child + 1], &heap[child]);
-        heap[hole] = heap[child];
-    }
-    sift_up(heap, hole, heap[count]);
-    return best;
+    if (!first.size != !second.size)
+        return !first.size;
+    if (first.weight != second.weight)
+        return first.weight > second.weight;
+    return first.size != second.size ? first.size < second.size : first.guid > second.guid;
 }
 
 static uint32_t size_of(struct preinliner *self, const struct profile_node *context)
@@ -118,8 +100,7 @@ static void queue_callees(struct preinliner *self, const struct profile_node *ca
             continue;
         struct candidate candidate = {*callee, context_weight(*callee), profile_guid(self->profile, (*callee)->name),
                                       size_of(self, *callee)};
-        vector_push(&self->queue, candidate);
-        sift_up(self->queue.items, self->queue.count - 1, candidate);
+        heap_push(&self->queue, candidate, is_better);
     }
 }
 
@@ -146,7 +127,8 @@ static void inline_into(struct preinliner *self, const struct profile_node *func
     self->queue.count = 0;
     queue_callees(self, function);
     while (self->queue.count && size < budget) {
-        struct candidate best = take_best(self);
+        struct candidate best = self->queue.items[0];
+        heap_drop_first(&self->queue, is_better);
         if (!is_worth_inlining(self, &best))
             continue;
         *map_put(&self->inlined, (uintptr_t)best.context) = true;
