@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/clock.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -95,7 +97,7 @@ struct error *text_to_nanoseconds(const char *what, const char *text, uint64_t b
         const char *name;
         uint64_t nanoseconds;
     } units[] = {{"ns", 1},          {"nsec", 1},          {"us", 1000},        {"usec", 1000},
-                 {"ms", 1000000},    {"msec", 1000000},    {"s", 1000000000},   {"sec", 1000000000},
+                 {"ms", 1000000},    {"msec", 1000000},    {"s", SECOND},       {"sec", SECOND},
                  {"m", 60000000000}, {"min", 60000000000}, {"h", 3600000000000}};
     static const char digits[] = "0123456789";
 

@@ -1,5 +1,6 @@
 #include "cli/minder.h"
 
+#include "base/clock.h"
 #include "base/progress.h"
 #include "base/scope.h"
 #include "base/workers.h"
@@ -8,9 +9,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 
-enum { TICKS_A_SECOND = 10, TICK = 1000000000 / TICKS_A_SECOND };
+enum { TICK = SECOND / 10 };
 
 static struct {
     pthread_mutex_t lock;
@@ -51,14 +51,12 @@ static void end_if_unread(void)
 
 static void *mind(void *context)
 {
-    struct timespec start, now;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    uint64_t start = monotonic_now();
     pthread_mutex_lock(&minder.lock);
-    for (now = start; minder.is_running;) {
-        struct timespec next = {now.tv_sec + (now.tv_nsec + TICK) / 1000000000, (now.tv_nsec + TICK) % 1000000000};
+    while (minder.is_running) {
+        struct timespec next = timespec_of(monotonic_now() + TICK);
         pthread_cond_clockwait(&minder.stopping, &minder.lock, CLOCK_MONOTONIC, &next);
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        time_t seconds = now.tv_sec - start.tv_sec - (now.tv_nsec < start.tv_nsec);
+        uint64_t seconds = (monotonic_now() - start) / SECOND;
         if (minder.is_running)
             end_if_unread();
         if (minder.is_running && seconds)

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "sample/burst/branch_sampler.h"
@@ -72,7 +73,7 @@ static struct error *parse_numbers(const struct settings *settings, struct sampl
     if (settings->period)
         TRY(text_to_number("-c", settings->period, 1, INT64_MAX, &out->period));
     if (settings->duration)
-        TRY(text_to_period("--duration", settings->duration, 1000000000, &out->duration));
+        TRY(text_to_period("--duration", settings->duration, SECOND, &out->duration));
     if (settings->pages)
         TRY(text_to_number("-m", settings->pages, 32, 1 << 18, &pages));
     out->ring_size = pages * (size_t)getpagesize();

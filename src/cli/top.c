@@ -1,4 +1,5 @@
 #include "views/top.h"
+#include "base/clock.h"
 
 #include "base/text.h"
 #include "cli/analysis.h"
@@ -33,13 +34,7 @@ static const struct option_group top_group = {
     },
 };
 
-enum {
-    MILLISECOND = 1000000,
-    SECOND = 1000 * MILLISECOND,
-    FIRST_WAIT = 250 * MILLISECOND,
-    USUAL_ROWS = 20,
-    HEADINGS = 2
-};
+enum { FIRST_WAIT = 250 * MILLISECOND, USUAL_ROWS = 20, HEADINGS = 2 };
 
 struct top {
     struct watcher watcher;

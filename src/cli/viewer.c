@@ -1,11 +1,11 @@
 #include "cli/viewer.h"
+#include "base/clock.h"
 
 #include "base/workers.h"
 #include "cli/commands.h"
 #include "cli/pager.h"
 
 enum {
-    MILLISECOND = 1000000,
     START_DELAY = 130 * MILLISECOND, // a shorter run is shown after its own output, and in the pager
     LEAF_PATIENCE = 30 * MILLISECOND,
     FAR_BEHIND = 1000 * MILLISECOND,

@@ -1,5 +1,6 @@
 #include "model/query.h"
 
+#include "base/clock.h"
 #include "base/progress.h"
 #include "base/workers.h"
 #include "model/explain.h"
@@ -137,7 +138,7 @@ uint64_t query_frequency(const struct query *query)
 {
     if (query->rules->actions & ACTION_WEIGHT)
         return 0;
-    return query->unit == UNIT_NANOSECONDS ? NANOSECONDS_A_SECOND : query->recording->frequency;
+    return query->unit == UNIT_NANOSECONDS ? SECOND : query->recording->frequency;
 }
 
 bool query_changes_calls(const struct query *query)

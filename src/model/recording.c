@@ -1,5 +1,6 @@
 #include "model/recording.h"
 
+#include "base/clock.h"
 #include "model/samples.h"
 #include "model/ticks.h"
 
@@ -73,7 +74,7 @@ void recording_count_nanoseconds(struct recording *recording)
 
 void recording_scale_times(const struct recording *recording, struct call_buffer *buffer, size_t first)
 {
-    if (recording->unit != UNIT_NANOSECONDS || recording->frequency == NANOSECONDS_A_SECOND)
+    if (recording->unit != UNIT_NANOSECONDS || recording->frequency == SECOND)
         return;
     struct tick_length length = tick_length_at(recording->frequency);
     struct call_event *events = buffer->events.items;

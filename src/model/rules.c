@@ -1,5 +1,6 @@
 #include "model/rules.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "model/ticks.h"
 
@@ -30,7 +31,7 @@ static struct error *parse_moment(const char *text, size_t length, struct moment
         return NULL;
     const char *time = trimmed.list.items[0];
     *out = (struct moment){.is_given = true, .is_elapsed = isalpha((unsigned char)time[strlen(time) - 1])};
-    return text_to_nanoseconds("-r", time, 1000000000, &out->time);
+    return text_to_nanoseconds("-r", time, SECOND, &out->time);
 }
 
 static struct error *parse_range(struct rules *rules, const char *text)

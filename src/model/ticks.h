@@ -1,9 +1,7 @@
 // Between the ticks of a clock and nanoseconds. A frequency is in ticks a second, and must not be zero.
 #pragma once
 
-#include <stdint.h>
-
-enum { NANOSECONDS_A_SECOND = 1000000000 };
+#include "base/clock.h"
 
 // Nanoseconds a tick, as a whole part and a fraction of 2^64, to save a division for each event.
 struct tick_length {
@@ -12,8 +10,8 @@ struct tick_length {
 
 static inline struct tick_length tick_length_at(uint64_t frequency)
 {
-    __uint128_t rest = (__uint128_t)(NANOSECONDS_A_SECOND % frequency) << 64;
-    return (struct tick_length){NANOSECONDS_A_SECOND / frequency, (uint64_t)((rest + frequency - 1) / frequency)};
+    __uint128_t rest = (__uint128_t)(SECOND % frequency) << 64;
+    return (struct tick_length){SECOND / frequency, (uint64_t)((rest + frequency - 1) / frequency)};
 }
 
 static inline uint64_t saturate(__uint128_t value)
@@ -30,5 +28,5 @@ static inline uint64_t ticks_to_nanoseconds(uint64_t ticks, struct tick_length l
 // The fewest ticks that make up as much.
 static inline uint64_t ticks_from_nanoseconds(uint64_t nanoseconds, uint64_t frequency)
 {
-    return saturate(((__uint128_t)nanoseconds * frequency + NANOSECONDS_A_SECOND - 1) / NANOSECONDS_A_SECOND);
+    return saturate(((__uint128_t)nanoseconds * frequency + SECOND - 1) / SECOND);
 }

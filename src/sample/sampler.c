@@ -152,7 +152,6 @@ static bool wait_for_samples(struct sampler *sampler, int milliseconds)
 
 static struct error *collect(struct sampler *sampler)
 {
-    enum { MILLISECOND = 1000000 };
     uint64_t start = monotonic_now(), duration = sampler->options->duration ? sampler->options->duration : UINT64_MAX;
     for (bool goes_on = true;;) {
         uint64_t left = duration - MIN(duration, monotonic_now() - start);

@@ -1,5 +1,6 @@
 #include "trace/facts.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "symbols/elf_file.h"
 
@@ -79,7 +80,7 @@ static double seconds(struct timeval time)
 
 void facts_add_end(struct recording *recording, const struct child *child, uint64_t elapsed)
 {
-    ADD_FACT(FACT_PROCESS, "elapsed time", "%" PRIu64 ".%09" PRIu64 " sec", elapsed / 1000000000, elapsed % 1000000000);
+    ADD_FACT(FACT_PROCESS, "elapsed time", "%" PRIu64 ".%09" PRIu64 " sec", elapsed / SECOND, elapsed % SECOND);
     if (!child)
         return;
     const struct rusage *usage = &child->usage;

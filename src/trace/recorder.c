@@ -1,16 +1,12 @@
 #include "trace/recorder.h"
+#include "base/clock.h"
 
 #include "model/explain.h"
 #include "trace/facts.h"
 #include "trace/recorder_settings.h"
 #include "trace/threads.h"
 
-enum {
-    MILLISECOND = 1000000,
-    POLL_PERIOD = 10 * MILLISECOND,
-    FLUSH_PERIOD = 50 * MILLISECOND,
-    PATIENCE = 1000 * MILLISECOND
-};
+enum { POLL_PERIOD = 10 * MILLISECOND, FLUSH_PERIOD = 50 * MILLISECOND, PATIENCE = 1000 * MILLISECOND };
 
 struct recorder {
     const struct notices *notices;

@@ -1,5 +1,6 @@
 #include "trace/recorder_settings.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "trace/readings.h"
 
@@ -71,7 +72,7 @@ struct error *recorder_settings_parse(const struct recorder_options *options, st
     if (options->rotate)
         TRY(text_to_number("--rotate", options->rotate, 1, PART_LIMIT, &out->store.parts));
     if (options->duration)
-        TRY(text_to_period("--duration", options->duration, 1000000000, &out->duration));
+        TRY(text_to_period("--duration", options->duration, SECOND, &out->duration));
     vector_each (text, &options->signals)
         TRY(parse_signals(*text, rules, out));
     const char *conflict = find_conflict(options, rules);

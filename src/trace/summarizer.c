@@ -1,5 +1,6 @@
 #include "trace/summarizer.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/replacement.h"
 #include "formats/calltrie/writer.h"
@@ -9,7 +10,7 @@
 
 // The wait for the next writing is a tenth of the run so far, within these bounds, and far longer than the writing.
 enum { WAIT_PER_WRITING = 30 };
-static const uint64_t least_wait = 1000000000, most_wait = 10000000000;
+static const uint64_t least_wait = SECOND, most_wait = 10UL * SECOND;
 
 static void write_calls(void *writer, struct call_batch batch)
 {

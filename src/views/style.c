@@ -1,5 +1,6 @@
 #include "views/style.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -13,7 +14,7 @@ const char *color_code(enum color color)
 
 char *put_timestamp(char *at, uint64_t nanoseconds)
 {
-    at = put_number(at, nanoseconds / 1000000000, 8);
+    at = put_number(at, nanoseconds / SECOND, 8);
     *at++ = '.';
     at = mempcpy(at, three_decimals[nanoseconds / 1000000 % 1000], 3);
     at = mempcpy(at, three_decimals[nanoseconds / 1000 % 1000], 3);

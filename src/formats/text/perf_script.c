@@ -1,4 +1,5 @@
 // What `perf script` prints: for each sample a heading, then its frames, innermost first.
+#include "base/clock.h"
 #include "formats/text/reader.h"
 
 #include <ctype.h>
@@ -54,7 +55,7 @@ static char *read_time(char *at, struct heading *out)
         return at;
     for (ptrdiff_t digits = end - point - 1; digits < 9; digits++)
         fraction *= 10;
-    out->time = seconds * 1000000000 + fraction;
+    out->time = seconds * SECOND + fraction;
     return skip_blanks(end + 1);
 }
 

@@ -1,4 +1,5 @@
 // task.txt, which says when each thread, fork, exec and dlopen came, and the files that it refers to.
+#include "base/clock.h"
 #include "base/text.h"
 #include "formats/uftrace/folder.h"
 
@@ -177,7 +178,7 @@ static struct error *list_lines(const struct uftrace_folder *folder, char *text,
         char *end = NULL;
         uint64_t seconds = strtoull(field(line, " timestamp="), &end, 10);
         if (*end == '.')
-            vector_push(lines, (struct line){number, seconds * 1000000000 + strtoull(end + 1, NULL, 10), line});
+            vector_push(lines, (struct line){number, seconds * SECOND + strtoull(end + 1, NULL, 10), line});
         else if (line[strspn(line, " \t")])
             return error_new("%s/task.txt: line %zu has no timestamp", folder->recording->path, number);
     }

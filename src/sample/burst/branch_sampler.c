@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { SECOND = 1000000000, SHORTEST_PERIOD = 50000, KIND_SHIFT = 20 };
+enum { SHORTEST_PERIOD = 50000, KIND_SHIFT = 20 };
 
 struct caller {
     uint64_t return_address;

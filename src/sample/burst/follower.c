@@ -17,7 +17,7 @@ enum {
     PACE_INTERVAL = 50000000,
     PACE_LIMIT = 1024,
     QUEUE_PATIENCE = 4000000,
-    RELEASE_PATIENCE = 1000000000,
+    RELEASE_PATIENCE = SECOND,
 };
 
 struct thread {
@@ -291,11 +291,11 @@ static bool serve_one(struct follower *self)
 
 static void sleep_until_stop(struct follower *self, uint64_t now, uint64_t nanoseconds)
 {
-    enum { SECOND = 1000000000 };
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGCHLD);
-    sigtimedwait(&stop, NULL, &(struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)});
+    struct timespec limit = timespec_of(nanoseconds);
+    sigtimedwait(&stop, NULL, &limit);
     self->idle_time += self->queue.count ? 0 : monotonic_now() - now;
 }
 
