@@ -9,20 +9,23 @@ from bench import sampling, script_threads, suite_uftrace_data, suite_xray
 from bench.measure import CALLTRIE, Command, measure, output_of, row, size_of, table
 from bench.suite_trace import clean
 
-OF_TREES = ["info", "report", "graph", "stack", "diff", *(f"export --format={name}" for name in (
+OF_TREES = ["info", "info --task", "report", "graph", "stack", "diff", *(f"export --format={name}" for name in (
     "folded", "svg", "html", "pprof", "speedscope", "callgrind", "dot", "mermaid", "json"))]
 TIMELINES = ["export --format=perfetto", "export --format=chrome"]
 OF_CALLS = [*OF_TREES, *TIMELINES, "account", "replay", "convert"]
 
 # What a peer runs for one of our commands. The input is added, and also stands for {}.
-UFTRACE = {"info": "info -d", "report": "report -d", "graph": "graph -d", "replay": "replay -d",
+UFTRACE = {"info": "info -d", "info --task": "info --task -d",
+           "report": "report -d", "graph": "graph -d", "replay": "replay -d",
            "diff": "report --diff {} -d", "export --format=folded": "dump --flame-graph -d",
            "export --format=chrome": "dump --chrome -d", "export --format=dot": "dump --graphviz -d"}
 LLVM_XRAY = {"account": "account -d -m traced", "stack": "stack -m traced", "convert": "convert -m traced",
              "diff": "graph-diff -d -m traced {}", "export --format=dot": "graph -d -m traced",
              "export --format=folded": "stack --all-stacks --stack-format=flame -m traced",
              "export --format=chrome": "convert -f trace_event -m traced"}
-PERF = {"info": "report --header-only -i", "report": "report --stdio --no-children -g none --no-inline -i",
+PERF = {"info": "report --header-only -i", "info --task": "report --tasks -i",
+        "export --format=folded": "script --no-inline -i",
+        "report": "report --stdio --no-children -g none --no-inline -i",
         "graph": "report --stdio --no-inline -i", "diff": "diff {}"}
 PPROF = {"report": "-top", "graph": "-tree", "stack": "-traces", "diff": "-top -diff_base {}",
          "export --format=callgrind": "-callgrind", "export --format=dot": "-dot", "export --format=pprof": "-proto"}
@@ -62,10 +65,12 @@ def xray_logs(folder: Path, size: int) -> Iterator[Input]:
     log = suite_xray.record(program, rounds, 1)
     yield Input("An XRay log in basic mode", log, OF_CALLS, suite_xray.PEER, LLVM_XRAY, "-m traced")
     log = suite_xray.record(program, rounds, 1, is_flight_recorder=True)
-    yield Input("Of the flight recorder", log, OF_CALLS, options="-m traced")
+    yield Input("Of the flight recorder", log, OF_CALLS, suite_xray.PEER,
+                {name: f"{words} -k" if words.startswith(("account", "stack", "graph ")) else words
+                 for name, words in LLVM_XRAY.items() if name != "diff"}, "-m traced")
     log = suite_xray.record(program, rounds // 20, 1)
     yield Input("As YAML", written(folder / "yaml.data", [CALLTRIE, "convert", "-f=yaml", log]), OF_CALLS,
-                options="-m traced")
+                suite_xray.PEER, LLVM_XRAY, "-m traced")
     log.unlink()
 
 

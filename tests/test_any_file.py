@@ -11,8 +11,8 @@ import pytest
 
 import xray_logs
 from fuzz import seeds
-from harness import calltrie, failure, run
-from perf_files import PerfData, map_file, weights
+from harness import CALLTRIE, calltrie, failure, run
+from perf_files import PerfData, map_file, record, weights, words
 
 SAVED = {
     "crlf": lambda text: text.replace(b"\n", b"\r\n"),
@@ -162,3 +162,23 @@ def test_each_file_of_a_folder_may_be_a_pipe():
         done = calltrie(*target.commands[0].split(), status=None, timeout=20)
         assert done.returncode == 0 or done.returncode == 1 and name in done.stderr, done
         os.replace("aside", name)
+
+
+def test_info_of_perf_data_needs_only_its_header():
+    data = seeds.some_samples()
+    assert re.findall(r"\[ +(\d+)\]", calltrie("info", "--task", data.write()).stdout) == ["2", "1"]
+    data.records.append(record(9, words(1, 1, 2000, 1, 0, 1, 1 << 60)))
+    done = calltrie("info", data.write())
+    assert "cpu-clock" in done.stdout and "see --task" in done.stdout and not done.stderr
+    assert "damaged" in failure("info", "--task", "perf.data")
+    os.truncate("perf.data", 400)
+    assert "cut off" in calltrie("info", "perf.data").stderr
+
+
+def test_info_of_a_uftrace_folder_agrees_with_uftrace():
+    seeds.uftrace_folder()
+    for option, pattern in [([], r"(?:task list|exit status).*"), (["--task"], r"\[ *\d+\] +\w+")]:
+        ours, theirs = (re.findall(pattern, run(tool, "info", *option, "-d", "input").stdout)
+                        for tool in (CALLTRIE, "uftrace"))
+        assert ours == theirs != []
+    assert "main" in calltrie("info", "--symbols", "input").stdout

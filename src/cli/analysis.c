@@ -5,7 +5,7 @@
 #include "cli/minder.h"
 #include "model/combine.h"
 #include "model/explain.h"
-#include "model/samples.h"
+#include "model/sample_calls.h"
 
 struct error *analysis_input_options(const struct analysis_settings *settings, struct input_options *out)
 {
@@ -97,6 +97,8 @@ struct error *analysis_read(struct analysis *analysis, const struct analysis_set
         minder_watch(STDOUT_FILENO);
     if (inputs.count > 1)
         file_allow_many();
+    else
+        options.extent = settings->extent;
     SCOPED(vector) recording_vector parts = {0};
     struct error *error = open_each(&inputs, &options, &parts);
     if (!error && parts.count > 1)
@@ -137,7 +139,11 @@ struct error *analysis_open_other(struct analysis *analysis, const struct analys
 
 struct error *analysis_begin(struct analysis *analysis, const struct analysis_settings *settings)
 {
-    TRY(make_query(analysis, settings));
+    struct recording *recording = analysis->recording;
+    if (settings->extent == INPUT_WHOLE)
+        TRY(make_query(analysis, settings));
+    else if (recording->samples && !recording->is_unread)
+        TRY(samples_list_tasks(recording->samples));
     TRY(analysis_open_output(settings, settings->writes_recording ? S_IRUSR | S_IWUSR : DEFFILEMODE, &analysis->pager));
     analysis->out = &analysis->pager->out;
     return NULL;

@@ -14,6 +14,7 @@ struct analysis_settings {
     // The rest is set by a command, not by an option.
     bool keeps_ticks, wants_cpus; // see struct input_options
     bool writes_recording;        // so that a new output file is the owner's alone
+    enum input_extent extent;     // with less than the whole, there is no query
     bool wants_sources;           // where they can be found; nothing is said where they cannot
     bool outlives_reader;         // its exit status matters, so it goes on when nobody reads its output
     struct filter_options filter;

@@ -21,7 +21,9 @@ struct settings {
 static struct error *run(void *context, char **operands, int *status)
 {
     (void)status;
-    const struct settings *settings = context;
+    struct settings *settings = context;
+    if (!settings->info.symbols)
+        settings->analysis.extent = settings->info.tasks ? INPUT_TASKS : INPUT_FACTS;
     SCOPED(analysis) struct analysis analysis = {0};
     TRY(analysis_open(&analysis, &settings->analysis, operands));
     info_print(analysis.recording, &settings->info, analysis.out);

@@ -6,7 +6,11 @@
 
 #include <sys/stat.h>
 
+// How much of a recording is wanted. A reader may always give more.
+enum input_extent { INPUT_WHOLE, INPUT_TASKS, INPUT_FACTS };
+
 struct input_options {
+    enum input_extent extent;
     enum demangling demangling;
     const char *instrumentation_map; // for XRay logs; may be NULL
     size_t jobs;                     // as for workers_count()

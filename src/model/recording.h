@@ -45,6 +45,7 @@ struct recording {
     bool has_cpus;      // its events have a NOTE_CPU, if that was asked for
     bool is_summary;    // its calls are summed: see summed.h
     bool lacks_names;   // its functions go by numbers, for want of a map
+    bool is_unread;     // its records were not wanted, so it has no functions, and if of samples no tasks
     size_t jobs;        // how many threads may read it, as for workers_count()
     struct reader *reader;
     struct samples *samples; // NULL for a trace; else its tasks and calls are there once it has a query

@@ -150,24 +150,34 @@ static void choose_event(struct samples *samples)
                        chosen->name);
 }
 
-struct error *samples_fold(struct samples *samples, struct rules *rules)
+static struct error *fold_all(struct samples *samples, struct sample_filter *filter, enum sample_detail detail)
 {
-    SCOPED(sample_filter) struct sample_filter filter = {0};
-    TRY(sample_filter_init(&filter, samples, rules));
     sample_paths_destroy(samples->paths);
     struct sample_paths *paths = samples->paths = NEW(struct sample_paths);
     paths->reader = (struct reader){.open_calls = open_paths, .destroy = leave_to_samples};
     trie_init(&paths->trie);
     samples->recording->reader = &paths->reader;
     samples->recording->tasks.count = 0;
-    struct fold fold = {
-        .samples = samples, .paths = paths, .filter = sample_filter_is_needed(&filter) ? &filter : NULL};
-    SCOPED(sample_stream) struct sample_stream stream = {SAMPLE_CHAIN, fold_batch, &fold};
+    struct fold fold = {samples, paths, filter};
+    SCOPED(sample_stream) struct sample_stream stream = {detail, fold_batch, &fold};
     struct error *error = samples_read(samples, &stream);
     vector_fini(&fold.finger.steps);
     vector_fini(&fold.keys);
     vector_fini(&fold.tasks_of_threads);
-    TRY(error);
+    return error;
+}
+
+struct error *samples_list_tasks(struct samples *samples)
+{
+    return fold_all(samples, NULL, SAMPLE_PLACE);
+}
+
+struct error *samples_fold(struct samples *samples, struct rules *rules)
+{
+    SCOPED(sample_filter) struct sample_filter filter = {0};
+    TRY(sample_filter_init(&filter, samples, rules));
+    TRY(fold_all(samples, sample_filter_is_needed(&filter) ? &filter : NULL, SAMPLE_CHAIN));
+    struct sample_paths *paths = samples->paths;
     for (node_id node = (node_id)paths->sums.count; node-- > 1;) {
         struct call_sum *above = &paths->sums.items[trie_node(&paths->trie, node)->parent];
         *above = call_sum_add(*above, paths->sums.items[node]);

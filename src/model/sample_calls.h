@@ -11,4 +11,6 @@ MUST_CHECK struct error *samples_fold(struct samples *samples, struct rules *rul
 // After that: the event that was chosen, or UINT32_MAX if none has samples; and the task that a sample went to.
 uint32_t samples_folded_event(const struct samples *samples);
 uint32_t samples_folded_task(const struct samples *samples, const struct sample *sample);
+// Gives the recording its tasks alone, which is quicker.
+MUST_CHECK struct error *samples_list_tasks(struct samples *samples);
 void sample_paths_destroy(struct sample_paths *paths);

@@ -142,9 +142,12 @@ void info_print(struct recording *recording, const struct info_options *options,
     print_facts(recording, FACT_SYSTEM, out);
     output_text(out, "#\n");
     print_title("process information", out);
-    print_task_list(recording, out);
+    if (recording->samples && recording->is_unread)
+        output_format(out, "# %-20s: see --task\n", "task list");
+    else
+        print_task_list(recording, out);
     print_facts(recording, FACT_PROCESS, out);
-    if (recording->samples)
+    if (recording->samples || recording->is_unread)
         return;
     output_text(out, "#\n");
     print_title("traced functions", out);

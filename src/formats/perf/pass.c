@@ -1,6 +1,5 @@
 // One pass over the samples of a perf.data file.
 #include "base/growth.h"
-#include "formats/formats.h"
 #include "formats/perf/drafts.h"
 #include "formats/perf/reader.h"
 #include "formats/perf/samples.h"
@@ -310,9 +309,7 @@ static void warn_of_pass(const struct pass *pass)
     // A perf that reads each event's count of losses writes both kinds of record for the same loss.
     bool is_twice = self->file->events.list.items->attr.read_format & PERF_FORMAT_LOST;
     uint64_t lost = is_twice ? MAX(pass->lost_records, pass->lost_samples) : pass->lost_records + pass->lost_samples;
-    if (self->file->is_cut)
-        warn(self,
-             self->file->is_in_progress ? STILL_BEING_WRITTEN : "the recording is cut off; this is all that it holds");
+    perf_samples_warn_of_cut(self);
     if (lost)
         warn(self, "%" PRIu64 " samples (%.1f%%) were lost while recording", lost, share(lost, lost + pass->count));
     if (self->file->has_processor_trace)

@@ -36,6 +36,14 @@ void perf_samples_update_events(struct perf_samples *self)
     }
 }
 
+void perf_samples_warn_of_cut(const struct perf_samples *self)
+{
+    const char *text =
+        self->file->is_in_progress ? STILL_BEING_WRITTEN : "the recording is cut off; this is all that it holds";
+    if (self->file->is_cut)
+        samples_warn(self->samples, self->file->path, memory_format("%s", text));
+}
+
 static void destroy(struct sample_reader *reader)
 {
     struct perf_samples *self = (struct perf_samples *)reader;
@@ -105,6 +113,10 @@ static struct error *open_samples(const struct input *input, struct recording *r
     self->places = places_create(self->samples, self->dsos, options->inlines);
     self->jobs = input->options->jobs;
     describe(self, recording);
+    // A pipe has its header among its records.
+    recording->is_unread = input->options->extent == INPUT_FACTS && !self->file->is_pipe;
+    if (recording->is_unread)
+        perf_samples_warn_of_cut(self);
     return NULL;
 }
 

@@ -19,3 +19,4 @@ struct perf_samples {
 // Makes `events` follow the file's, which may have grown.
 void perf_samples_update_events(struct perf_samples *self);
 MUST_CHECK struct error *perf_samples_read(struct sample_reader *reader, struct sample_stream *stream);
+void perf_samples_warn_of_cut(const struct perf_samples *self);

@@ -202,7 +202,10 @@ static struct error *open_folder(const struct input *input, struct recording *re
                                   "holds");
     TRY(list_files(folder));
     TRY(uftrace_read_tasks(folder));
-    TRY(uftrace_survey(folder, input->options->jobs));
+    TRY(uftrace_measure_files(folder));
+    recording->is_unread = input->options->extent != INPUT_WHOLE;
+    if (!recording->is_unread)
+        TRY(uftrace_survey(folder, input->options->jobs));
     return uftrace_read_kernel_records(folder);
 }
 

@@ -147,6 +147,8 @@ static inline bool uftrace_may_be_code(const struct uftrace_folder *folder, uint
     return folder->code[(uint16_t)(address >> UFTRACE_CODE_SHIFT)];
 }
 
+// Gives each task its data size.
+MUST_CHECK struct error *uftrace_measure_files(struct uftrace_folder *folder);
 // The first pass, which fills the catalog, and finds the times of the tasks and where their files can be cut.
 MUST_CHECK struct error *uftrace_survey(struct uftrace_folder *folder, size_t jobs);
 // Gives a surveyed task the stack that it was forked on, and notes those on which it forks. Parents come first.

@@ -346,7 +346,7 @@ static void order_tasks(struct pass *pass)
 }
 
 // A task that made no call has no file.
-static struct error *measure_files(struct uftrace_folder *folder, uint64_t *total)
+struct error *uftrace_measure_files(struct uftrace_folder *folder)
 {
     SCOPED(uftrace_file) struct uftrace_file file = {0};
     for (uint32_t task = 0; task < folder->tasks.count; task++) {
@@ -354,7 +354,7 @@ static struct error *measure_files(struct uftrace_folder *folder, uint64_t *tota
         struct stat status = {0};
         if (stat(file.path, &status) == 0 && !S_ISREG(status.st_mode))
             return error_new("%s: not a regular file", file.path);
-        *total += folder->recording->tasks.items[task].data_size = (uint64_t)status.st_size;
+        folder->recording->tasks.items[task].data_size = (uint64_t)status.st_size;
     }
     return NULL;
 }
@@ -378,7 +378,8 @@ static struct error *skim_all(struct pass *pass, size_t count)
 struct error *uftrace_survey(struct uftrace_folder *folder, size_t jobs)
 {
     uint64_t size = 0;
-    TRY(measure_files(folder, &size));
+    vector_each (task, &folder->recording->tasks)
+        size += task->data_size;
     struct pass pass = {folder, PTHREAD_MUTEX_INITIALIZER};
     order_tasks(&pass);
     struct error *error = skim_all(&pass, MIN(workers_count(jobs), size / SLICE_SIZE + 1));
