@@ -69,8 +69,7 @@ def xray_logs(folder: Path, size: int) -> Iterator[Input]:
                 {name: f"{words} -k" if words.startswith(("account", "stack", "graph ")) else words
                  for name, words in LLVM_XRAY.items() if name != "diff"}, "-m traced")
     log = suite_xray.record(program, rounds // 20, 1)
-    yield Input("As YAML", written(folder / "yaml.data", [CALLTRIE, "convert", "-f=yaml", log]), OF_CALLS,
-                suite_xray.PEER, LLVM_XRAY, "-m traced")
+    yield Input("As YAML", suite_xray.as_yaml(log), OF_CALLS, suite_xray.PEER, LLVM_XRAY, "-m traced")
     log.unlink()
 
 
@@ -100,6 +99,7 @@ def compare(given: Input, folder: Path, runs: int) -> None:
         if command in given.peer_commands:
             words = [word.format(given.path) for word in f"{given.peer} {given.peer_commands[command]} {{}}".split()]
             theirs = measure([*sampling.HOME, *words], folder, 1)
+            theirs = measure([*sampling.HOME, *words], folder, runs) if theirs.wall < 0.2 else theirs
             work, peer_wall = f"{work} for {theirs.memory:.0f}", theirs.wall * 1000
         row(work, ours.wall * 1000, peer_wall, "ms")
 
@@ -109,5 +109,5 @@ def run(folder: Path) -> None:
     for size in 0, 50_000_000:
         for make in traces, xray_logs, samples:
             for given in make(folder, size):
-                compare(given, folder, 3)
+                compare(given, folder, 5)
     clean(folder)

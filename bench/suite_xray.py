@@ -39,6 +39,13 @@ def compare(title: str, log: Path, *commands: list[str], runs: int = 3, has_peer
         row(f"{work}: memory", ours.memory, theirs.memory if theirs else None, "MB")
 
 
+def as_yaml(log: Path) -> Path:
+    """In its place. llvm-xray reads back only version 1."""
+    text = output_of([CALLTRIE, "convert", "-f", "yaml", log], log.parent)
+    log.write_text(text.replace("version:         3", "version:         1", 1))
+    return log
+
+
 def run(folder: Path) -> None:
     program = script_threads.build(folder, "traced", "clang-19", "-DWITH_XRAY", "-fxray-instrument",
                                    "-fxray-instruction-threshold=1")
@@ -60,10 +67,7 @@ def run(folder: Path) -> None:
 
     log = record(program, 500, 1)
     compare("Basic mode", log, *(["convert", "-f", format] for format in ("raw", "yaml", "trace_event")))
-    # llvm-xray reads back only version 1.
-    text = output_of([CALLTRIE, "convert", "-f", "yaml", log], folder)
-    log.write_text(text.replace("version:         3", "version:         1", 1))
-    compare("YAML", log, account, stack, runs=1)
+    compare("YAML", as_yaml(log), account, stack, runs=1)
 
     compare("Basic mode", record(program, 100, 1), account, stack, runs=9)
     log.write_bytes(log.read_bytes()[:1024])

@@ -169,7 +169,7 @@ static struct error *fold_all(struct samples *samples, struct sample_filter *fil
 
 struct error *samples_list_tasks(struct samples *samples)
 {
-    return fold_all(samples, NULL, SAMPLE_PLACE);
+    return fold_all(samples, NULL, SAMPLE_TASK);
 }
 
 struct error *samples_fold(struct samples *samples, struct rules *rules)

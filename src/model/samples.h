@@ -50,6 +50,7 @@ struct sample_batch {
 };
 
 enum sample_detail {
+    SAMPLE_TASK,    // even the place may be left unknown
     SAMPLE_PLACE,   // callers may be left out
     SAMPLE_CALLERS, // a caller that occurs again may be left out
     SAMPLE_CHAIN,

@@ -146,6 +146,8 @@ static bool add_sample(struct worker *worker, const struct perf_record *record)
     drafts_note_maps(&worker->drafts, recorded.pid, space, &pass->processes.kernel);
     if (sample_detail_has_callers(pass->stream->detail))
         sample.is_broken = !chain_read(&worker->chains, space, &event->attr, &recorded, &pass->stream->frames);
+    else if (UNLIKELY(pass->stream->detail == SAMPLE_TASK))
+        vector_push(&pass->stream->frames, places_unmapped(pass->self->places, 0));
     else
         chain_read_place(&worker->chains, space, &recorded, &pass->stream->frames);
     pass->stack_ends[worker->chains.walk_end]++;
@@ -262,7 +264,8 @@ static struct error *read_records(struct pass *pass)
 {
     struct perf_samples *self = pass->self;
     size_t count = perf_file_workers(self->file, self->jobs);
-    bool drafts = count > 1 && !self->is_off_cpu && pass->stream->detail != SAMPLE_BRANCHES;
+    bool drafts = count > 1 && !self->is_off_cpu && pass->stream->detail != SAMPLE_BRANCHES &&
+                  pass->stream->detail != SAMPLE_TASK;
     SCOPED(memory) struct worker *workers = NEW_ARRAY(struct worker, count);
     for (size_t i = 0; i < count; i++)
         worker_init(&workers[i], pass);
