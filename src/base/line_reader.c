@@ -44,7 +44,8 @@ void line_reader_destroy(struct line_reader *reader)
 }
 
 // Lines end in CR alone if a whole buffer has that and no LF. The bytes before `fresh` have been here before.
-static void mend_endings(struct line_reader *reader, char *fresh)
+// Returns the first that may have changed.
+static char *mend_endings(struct line_reader *reader, char *fresh)
 {
     char *end = reader->buffer + reader->end;
     if (!reader->ending && memchr(fresh, '\n', (size_t)(end - fresh)))
@@ -54,8 +55,9 @@ static void mend_endings(struct line_reader *reader, char *fresh)
         reader->ending = '\r';
         fresh = reader->buffer;
     }
-    while (reader->ending == '\r' && (fresh = memchr(fresh, '\r', (size_t)(end - fresh))))
-        *fresh = '\n';
+    for (char *at = fresh; reader->ending == '\r' && (at = memchr(at, '\r', (size_t)(end - at)));)
+        *at = '\n';
+    return fresh;
 }
 
 struct line_reader *line_reader_create_over(const void *bytes, size_t size)
@@ -67,7 +69,8 @@ struct line_reader *line_reader_create_over(const void *bytes, size_t size)
     return reader;
 }
 
-static struct error *refill(struct line_reader *reader)
+// Moves what is left to the front. `*seen` bytes of it are still as they were.
+static struct error *refill(struct line_reader *reader, size_t *seen)
 {
     memmove(reader->buffer, reader->buffer + reader->start, reader->end - reader->start);
     reader->end -= reader->start;
@@ -87,7 +90,7 @@ static struct error *refill(struct line_reader *reader)
         return error_new("%s: not a text file in ASCII or UTF-8", reader->path);
     reader->end += (size_t)got;
     reader->is_drained = got == 0;
-    mend_endings(reader, free_part);
+    *seen = (size_t)(mend_endings(reader, free_part) - reader->buffer);
     return NULL;
 }
 
@@ -103,8 +106,7 @@ char *line_reader_next(struct line_reader *reader)
             reader->is_unended = true;
             break;
         }
-        seen = reader->ending ? reader->end - reader->start : 0;
-        if (reader->is_drained || (reader->error = refill(reader)))
+        if (reader->is_drained || (reader->error = refill(reader, &seen)))
             return NULL;
     }
     char *line = reader->buffer + reader->start;
@@ -161,8 +163,8 @@ static bool take_piece(void *worker)
     memcpy(piece->buffer, reader->buffer + reader->start, piece->end);
     const char *last = NULL;
     while (!last && !piece->is_drained && !reader->error) {
-        size_t seen = piece->ending ? piece->end : 0;
-        reader->error = refill(piece);
+        size_t seen = 0;
+        reader->error = refill(piece, &seen);
         last = memrchr(piece->buffer + seen, '\n', piece->end - seen);
     }
     size_t rest = last ? (size_t)(piece->buffer + piece->end - last) - 1 : 0;
