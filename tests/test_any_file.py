@@ -5,6 +5,7 @@ import resource
 import select
 import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -40,13 +41,24 @@ def test_text_reads_the_same_however_saved(name, index):
     assert assert_same_however_saved("input", *target.commands[0].split()).count("\n") > 2
 
 
-@pytest.mark.parametrize("content", [b"a;b 3\n", xray_logs.basic(xray_logs.script("+1@10 -1@13"))], ids=["text", "xray"])
+@pytest.mark.parametrize("content", [b"a 3\n", xray_logs.basic(xray_logs.script("+1@10 -1@13"))], ids=["text", "xray"])
 def test_more_inputs_than_the_usual_limit_on_open_files(content):
     names = [xray_logs.saved(content, f"input{number}") for number in range(200)]
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     done = calltrie("export", "--format=folded", *names,
                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard)))
     assert done.stdout.split()[1:] == ["600"]
+
+
+def test_text_that_grows_is_read_as_it_was_opened():
+    """Or a later pass would meet functions that the first had not. The pipe is opened after the file."""
+    Path("input").write_text("early 1\n")
+    os.mkfifo("pipe")
+    with subprocess.Popen([CALLTRIE, "export", "--format=folded", "input", "pipe"], stdout=subprocess.PIPE) as export:
+        with open("pipe", "w") as pipe, open("input", "a") as text:
+            print("late 2", file=text, flush=True)
+            print("piped 3", file=pipe)
+        assert sorted(export.stdout.read().splitlines()) == [b"early 1", b"piped 3"]
 
 
 def test_blank_line_within_a_branch_sample_is_named():

@@ -92,7 +92,8 @@ def test_yaml_runs_with_any_jobs():
              head + b"records:\n" + b"".join([*lines[:9000], quoted, *lines[9001:]])]
     for form in forms:
         assert len(form) > 1 << 20
-        assert account_rows(calltrie("account", "-f=csv", "--jobs=7", saved(form)).stdout) == account_of(calls_of(records))
+        table = calltrie("account", "-f=csv", "--jobs=7", saved(form)).stdout
+        assert account_rows(table) == account_of(calls_of(records))
     check_any_jobs(saved(text), commands=commands)
     assert "cut off" in calltrie("account", "--jobs=7", saved(text[:-40])).stderr
     stray = logs.yaml([records[9000]._replace(kind=EXIT, function=77, arguments=())]).splitlines(keepends=True)[-2]

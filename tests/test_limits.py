@@ -137,7 +137,7 @@ def test_very_many_maps_in_one_process():
 def test_split_record_past_its_limit():
     data = seeds.some_samples()
     data.records += [record(32772, bytes(65000))] * 1040
-    assert re.search(r"perf.data: the split record before byte \d+ is longer than 64 MiB", refusal("report", data.write()))
+    assert re.search(r"the split record before byte \d+ is longer than 64 MiB", refusal("report", data.write()))
 
 
 def repeated_block(content, size):

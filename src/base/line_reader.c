@@ -14,7 +14,8 @@ static struct line_reader *create(const char *path, int descriptor, size_t capac
                                    .descriptor = descriptor,
                                    .buffer = NEW_ARRAY(char, capacity + 1),
                                    .capacity = capacity,
-                                   .limit = limit};
+                                   .limit = limit,
+                                   .unread = UINT64_MAX};
     return reader;
 }
 
@@ -27,11 +28,12 @@ struct error *line_reader_create(const char *path, struct line_reader **out)
     return NULL;
 }
 
-struct error *line_reader_create_again(const char *path, int descriptor, struct line_reader **out)
+struct error *line_reader_create_again(const char *path, int descriptor, uint64_t size, struct line_reader **out)
 {
     if (lseek(descriptor, 0, SEEK_SET) != 0 || (descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0)) < 0)
         return error_system("%s", path);
     *out = create(path, descriptor, FIRST_CAPACITY, SIZE_MAX);
+    (*out)->unread = size;
     return NULL;
 }
 
@@ -83,12 +85,14 @@ static struct error *refill(struct line_reader *reader, size_t *seen)
         reader->buffer = memory_require(realloc(reader->buffer, reader->capacity + 1));
     }
     char *free_part = reader->buffer + reader->end;
-    ssize_t got = TEMP_FAILURE_RETRY(read(reader->descriptor, free_part, reader->capacity - reader->end));
+    size_t wanted = MIN(reader->capacity - reader->end, reader->unread);
+    ssize_t got = TEMP_FAILURE_RETRY(read(reader->descriptor, free_part, wanted));
     if (got < 0)
         return error_system("%s", reader->path);
     if (!reader->number && memchr(free_part, '\0', (size_t)got))
         return error_new("%s: not a text file in ASCII or UTF-8", reader->path);
     reader->end += (size_t)got;
+    reader->unread -= (size_t)got;
     reader->is_drained = got == 0;
     *seen = (size_t)(mend_endings(reader, free_part) - reader->buffer);
     return NULL;
@@ -177,6 +181,7 @@ static bool take_piece(void *worker)
     reader->start = 0;
     reader->end = rest;
     reader->number += count_lines(piece->buffer, piece->end);
+    reader->unread = piece->unread;
     reader->ending = piece->ending;
     reader->is_drained = piece->is_drained;
     piece->is_drained = true;

@@ -14,15 +14,17 @@ struct line_reader {
     int descriptor;
     char *buffer;
     size_t start, end, capacity, limit;
-    char ending; // of its lines; zero until that is known
+    uint64_t unread; // it takes no more of the file than this
+    char ending;     // of its lines; zero until that is known
     bool is_drained;
     struct error *error;
 };
 
 // "-" is standard input. `path` must outlive the reader.
 MUST_CHECK struct error *line_reader_create(const char *path, struct line_reader **out);
-// From the start of a regular file, whose lines may be of any length. The descriptor stays the caller's.
-MUST_CHECK struct error *line_reader_create_again(const char *path, int descriptor, struct line_reader **out);
+// Of the first `size` bytes of a regular file, whose lines may be of any length. The descriptor stays the caller's.
+MUST_CHECK struct error *line_reader_create_again(const char *path, int descriptor, uint64_t size,
+                                                  struct line_reader **out);
 // Of a copy of the bytes.
 struct line_reader *line_reader_create_over(const void *bytes, size_t size);
 void line_reader_destroy(struct line_reader *reader);

@@ -161,9 +161,11 @@ static void print_cell(struct sample_columns *columns, const struct sample_colum
 {
     const struct sample_table *table = columns->table;
     const struct sample_row *row = &table->rows.items[id];
-    const struct sample_row *weighed =
-        column->counted_event ? sample_table_twin(table, row, column->counted_event - 1) : row;
-    uint64_t weight = !weighed ? 0 : column->has_children ? weighed->children : weighed->self;
+    uint64_t weight = column->has_children ? row->children : row->self;
+    if (column->counted_event) {
+        const struct sample_row *twin = sample_table_twin(table, row, column->counted_event - 1);
+        weight = !twin ? 0 : column->has_children ? twin->children : twin->self;
+    }
     switch (column->kind) {
     case COLUMN_KEY:
         print_key(columns, id, column->key);

@@ -66,7 +66,7 @@ static struct error *add_piece(void *worker)
 struct error *text_samples_read(struct text_samples *self, void *context)
 {
     SCOPED(line_reader) struct line_reader *lines = NULL;
-    TRY(line_reader_create_again(self->path, self->descriptor, &lines));
+    TRY(line_reader_create_again(self->path, self->descriptor, self->size, &lines));
     struct text_pass pass = {self, context};
     size_t count = line_reader_workers(lines, self->samples->recording->jobs);
     SCOPED(memory) struct text_piece *pieces = NEW_ARRAY(struct text_piece, count);
@@ -103,10 +103,13 @@ struct error *text_samples_open(const struct input *input, struct recording *rec
     if (descriptor < 0)
         return error_system("%s", input->path);
     struct text_samples *self = NEW(struct text_samples);
-    *self = (struct text_samples){
-        {read, destroy}, syntax, .path = string_pool_add(&recording->pool, input->path), .descriptor = descriptor};
+    *self = (struct text_samples){{read, destroy},
+                                  syntax,
+                                  .path = string_pool_add(&recording->pool, input->path),
+                                  .descriptor = descriptor,
+                                  .size = (uint64_t)input->status.st_size};
     self->samples = samples_add_reader(recording, &self->reader);
-    self->samples->input_size += (size_t)input->status.st_size;
+    self->samples->input_size += self->size;
     self->samples->chosen_event = input->options->event;
     return NULL;
 }

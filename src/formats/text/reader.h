@@ -39,6 +39,7 @@ struct text_samples {
     struct samples *samples;
     const char *path;
     int descriptor;
+    uint64_t size;                     // when it was opened, so that each pass reads the same of a file that grows
     struct interner frames, functions; // as they are written
     place_vector places;               // by frame
     VECTOR(function_id) function_ids;

@@ -216,7 +216,7 @@ static struct error *read_runs(struct parse *whole, uint64_t size, size_t jobs, 
     SCOPED(memory) struct run *runs = NEW_ARRAY(struct run, count);
     for (size_t i = 0; i < count; i++)
         runs[i].pass = &pass;
-    if (pass.mark && count > 1)
+    if (pass.mark)
         workers_relay(runs, sizeof(*runs), count, stages, COUNT_OF(stages));
     for (size_t i = 0; i < count; i++)
         parse_fini(&runs[i].parse);
