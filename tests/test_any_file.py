@@ -61,6 +61,19 @@ def test_text_that_grows_is_read_as_it_was_opened():
         assert sorted(export.stdout.read().splitlines()) == [b"early 1", b"piped 3"]
 
 
+def test_text_that_changes_between_two_passes():
+    """The second has begun when there is output, and waits while that is not read."""
+    text = "".join(f"app 7 1.{number:06}: 1 cycles:\n\t4a name{number % 2} (/app)\n\n" for number in range(200000))
+    Path("input").write_text(text)
+    with subprocess.Popen([CALLTRIE, "export", "--format=chrome", "input"], stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE) as export, open("input", "r+") as file:
+        assert export.stdout.read(1)
+        file.seek(text.rindex("name"))
+        print("else", end="", file=file, flush=True)
+        assert export.communicate()[1] == b"calltrie: input: it has changed while it was read\n"
+    assert export.returncode == 1
+
+
 def test_blank_line_within_a_branch_sample_is_named():
     text, command = seeds.sampled_program(), f"{seeds.PROFGEN} program --ps script".split()
     expected = calltrie(*command).stdout

@@ -10,7 +10,13 @@ struct showing {
     uint32_t event;
     shown_sample_visitor *visit;
     void *context;
+    size_t function_count; // after the first pass; the views have room for no more
 };
+
+static bool has_changed(const struct showing *self)
+{
+    return self->samples->recording->catalog.functions.count != self->function_count;
+}
 
 // How many of the outer frames make a path of the tree.
 static uint32_t depth_in_tree(const struct showing *self, const struct sample *sample, const place_id *frames,
@@ -27,6 +33,8 @@ static uint32_t depth_in_tree(const struct showing *self, const struct sample *s
 static void show_batch(void *context, struct sample_batch batch)
 {
     const struct showing *self = context;
+    if (has_changed(self))
+        return;
     for (const struct sample *sample = batch.samples; sample < batch.samples + batch.count; sample++) {
         const place_id *frames = batch.frames + sample->first_frame;
         uint32_t depth = sample_filter_apply(self->filter, sample, &frames);
@@ -45,10 +53,11 @@ struct error *shown_samples_visit(struct query *query, shown_sample_visitor *vis
     TRY(sample_filter_init(&filter, samples, query->rules));
     // This pass also tells the query whether it found anything.
     TRY(call_tree_init(&tree, query, &(struct call_tree_options){.by_task = true}));
-    struct showing self = {samples, &filter, query->rules->time ? &tree : NULL, samples_folded_event(samples),
-                           visit,   context};
+    struct showing self = {samples, &filter, query->rules->time ? &tree : NULL,        samples_folded_event(samples),
+                           visit,   context, query->recording->catalog.functions.count};
     SCOPED(sample_stream) struct sample_stream stream = {SAMPLE_CHAIN, show_batch, &self};
-    return samples_read(samples, &stream);
+    TRY(samples_read(samples, &stream));
+    return has_changed(&self) ? error_new("%s: it has changed while it was read", query->recording->path) : NULL;
 }
 
 // ---- As calls ----
