@@ -1,9 +1,12 @@
 """Branch samples made in software: they are exact, and the program does not notice."""
 import bisect
 import collections
+import os
 import re
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
 
 import pytest
@@ -54,6 +57,14 @@ def test_every_branch_is_there_in_order(program, symbols):
                     symbols["indirect_call"]: [symbols["after_indirect_call"]]}.get(last_source, [])
         assert sample.stack[:1 + len(expected)] == [last_target, *expected]
         assert functions_of(sample.stack[1 + len(expected):], symbols) == ["spin", "main", "_start"]
+
+
+@pytest.mark.skipif(os.statvfs("/dev/shm").f_flag & os.ST_NOEXEC, reason="programs cannot run from /dev/shm")
+def test_program_that_was_built_in_shared_memory(program, symbols):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        calltrie("sample", "--burst=900", "-F", "2000", shutil.copy(program, folder), "counts")
+    branch = symbols["round_branch"], symbols["round_start"]
+    assert sum(sample.branches.count(branch) == 100 for sample in samples_of("calltrie.data")) > 10
 
 
 @pytest.mark.parametrize("kinds, wanted", [("cond", "cond"), ("any_call,u", "call ind_call"), ("call", "call"),

@@ -36,9 +36,9 @@ static void add_mapping(struct copyable *map, const struct running_mapping *mapp
                                  .end = mapping->start + mapping->size,
                                  .device = mapping->device,
                                  .inode = mapping->inode};
+    bool is_device = text_starts_with(mapping->path, "/dev/") && !text_starts_with(mapping->path, "/dev/shm/");
     // A just-in-time compiler may write to its code through a second mapping of a file that has no name.
-    bool is_file =
-        region.inode && !text_starts_with(mapping->path, "/memfd:") && !text_starts_with(mapping->path, "/dev/");
+    bool is_file = region.inode && !is_device && !text_starts_with(mapping->path, "/memfd:");
     if (mapping->is_shared)
         return;
     if (mapping->protection == (PROT_READ | PROT_EXEC) && (is_file || strcmp(mapping->path, "[vdso]") == 0))
