@@ -126,6 +126,6 @@ def test_cut_input(name):
         check(expected, expected)
         for path in map(Path, target.files):
             whole = path.read_bytes()
-            for size in range(0, len(whole), len(whole) // CUTS + 1):
+            for size in *range(0, len(whole), len(whole) // CUTS + 1), *range(64, len(whole))[:1]:
                 attempt(path, whole[:size], expected)
             path.write_bytes(whole)

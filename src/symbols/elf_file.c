@@ -18,14 +18,27 @@ static char *read_build_id(Elf *elf)
     return text;
 }
 
+static bool is_past_end(const struct elf_file *file, uint64_t offset, size_t size)
+{
+    return offset > file->size || size > file->size - offset;
+}
+
+static struct error *cut_off(const struct elf_file *file, const char *table)
+{
+    return error_new("%s: it is cut off after byte %zu, before the end of its table of %s", file->path, file->size,
+                     table);
+}
+
 static struct error *read_headers(struct elf_file *file)
 {
     size_t count = 0;
     if (!file->elf || elf_kind(file->elf) != ELF_K_ELF)
         return error_new("%s: not an ELF file", file->path);
-    if (!gelf_getehdr(file->elf, &file->header) || elf_getphdrnum(file->elf, &count) != 0)
-        return error_new("%s: damaged ELF header: %s", file->path, elf_errmsg(-1));
     file->bytes = (const uint8_t *)elf_rawfile(file->elf, &file->size);
+    if (!gelf_getehdr(file->elf, &file->header) || elf_getphdrnum(file->elf, &count) != 0)
+        return is_past_end(file, file->header.e_phoff, (size_t)file->header.e_phnum * file->header.e_phentsize)
+                   ? cut_off(file, "segments")
+                   : error_new("%s: damaged ELF header: %s", file->path, elf_errmsg(-1));
     for (GElf_Phdr segment;
          file->segments.count < count && gelf_getphdr(file->elf, (int)file->segments.count, &segment);)
         vector_push(&file->segments, segment);
@@ -65,8 +78,8 @@ struct error *elf_file_open_whole(const char *path, struct elf_file **out)
     SCOPED(elf_file) struct elf_file *file = NULL;
     TRY(elf_file_open(path, &file));
     const GElf_Ehdr *header = &file->header;
-    if (header->e_shoff > file->size || (size_t)header->e_shnum * header->e_shentsize > file->size - header->e_shoff)
-        return error_new("%s: it is cut off after byte %zu, before the end of its table of sections", path, file->size);
+    if (is_past_end(file, header->e_shoff, (size_t)header->e_shnum * header->e_shentsize))
+        return cut_off(file, "sections");
     *out = MOVE(file);
     return NULL;
 }

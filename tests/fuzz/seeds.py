@@ -1,5 +1,6 @@
 """Small inputs for each parser, and the commands that read them. Making them writes files in the working folder."""
 import gzip
+import itertools
 import lzma
 import random
 import re
@@ -200,10 +201,16 @@ def sampled_program(*flags):
     """Returns a few samples as text. The files `program` and `script.data` stay."""
     program = compiled("program", "profiled.c", "-no-pie", PROBES, *flags)
     text = record_script(program, Path("script"), "50000").read_text()
-    blocks = text.split("\n\n")[:-1]
-    mappings = re.findall(r"(?m)^PERF.*program\n", text)
-    own = [re.sub(r"(?m)^PERF.*\n", "", block) for block in blocks if re.search(r"(?m)^\t +40", block)]
-    Path("script").write_text("".join(mappings) + "\n\n".join(own[::len(own) // 6]) + "\n\n")
+    mappings = "".join(re.findall(r"(?m)^PERF.*program\n", text))
+    blocks = [re.sub(r"(?m)^PERF.*\n", "", block) + "\n\n" for block in text.split("\n\n")[:-1]]
+
+    def is_of_use(block):
+        """Not so if it was taken in a prologue, for one."""
+        done = calltrie(*f"{PROFGEN} program --ps -".split(), input=mappings + block, status=None)
+        return len(done.stdout.splitlines()) > 10
+
+    random.Random(1).shuffle(blocks)
+    Path("script").write_text(mappings + "".join(itertools.islice(filter(is_of_use, blocks), 6)))
     return read("script")
 
 
