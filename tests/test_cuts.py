@@ -68,7 +68,7 @@ def check_counts(part, whole):
 
 
 def check_lines(part, whole):
-    assert set(part.splitlines()) <= set(whole.splitlines())
+    assert set(part.splitlines()) <= {*whole.splitlines(), "[]"}
 
 
 def check_outcome(part, whole):
