@@ -115,7 +115,8 @@ static const struct place_label *label_of(struct sample_table *table, place_id i
     const struct place *place = &table->samples->places.items[id];
     name_place(table, place, label);
     const string_vector *dsos = &table->options.dsos;
-    bool has_file_name = text_in(basename(table->texts.strings.items[label->dso]), dsos->items, dsos->count);
+    bool has_file_name =
+        dsos->count && text_in(basename(table->texts.strings.items[label->dso]), dsos->items, dsos->count);
     label->is_hidden = (is_left_out(table, dsos, label->dso) && !has_file_name) ||
                        is_left_out(table, &table->options.symbols, label->symbol);
     uint32_t group = first_group(table, OF_PLACE, label->is_hidden);

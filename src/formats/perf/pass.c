@@ -237,9 +237,11 @@ static size_t apply_batch(void *part, const struct perf_record *records, size_t 
     struct perf_samples *self = worker->pass->self;
     if (self->events.count != self->file->events.list.count)
         perf_samples_update_events(self);
+    bool uses_cache = worker->pass->stream->detail != SAMPLE_TASK; // to prefetch from untouched pages is slow
     for (size_t i = 0, done = 0; i < count; i += MAX(done, 1)) {
         const struct perf_record *record = &records[i], *later = &records[MIN(i + AHEAD, count - 1)];
-        drafts_prefetch(&worker->drafts, &worker->chains, &self->file->events.list.items[later->event], later);
+        if (uses_cache)
+            drafts_prefetch(&worker->drafts, &worker->chains, &self->file->events.list.items[later->event], later);
         done = worker->drafts.list.count ? add_drafts(worker, record, &worker->drafts.list.items[i], count - i) : 0;
         if (!done &&
             !(record->type == PERF_RECORD_SAMPLE ? add_sample(worker, record) : add_other(worker->pass, record)))
