@@ -1,4 +1,4 @@
-"""Real programs for the suites on profile-guided optimisation. Each build is made once, and kept."""
+"""Real programs for the suites on profile-guided optimisation. A build without a profile is made once, and kept."""
 import json
 import random
 from dataclasses import dataclass
@@ -20,26 +20,39 @@ class Program:
     measuring: Sequence[str]
     is_cpp: bool = False
 
-    def build(self, variant: str, *flags: str, compiler: str = "clang", fresh: bool = False) -> Path:
+    def driver(self, compiler: str) -> str:
+        return {"clang": ("clang-19", "clang++-19"), "gcc": ("gcc", "g++")}[compiler][self.is_cpp]
+
+    def build(self, variant: str, *flags: str, compiler: str = "clang") -> Path:
         FOLDER.mkdir(parents=True, exist_ok=True)
         path = FOLDER / f"{self.name}-{variant}"
-        if fresh or not path.exists():
-            driver = {"clang": ("clang-19", "clang++-19"), "gcc": ("gcc", "g++")}[compiler][self.is_cpp]
-            output_of([driver, "-O2", "-g", "-w", *flags, "-o", path, *self.sources], FOLDER)
+        if not path.exists():
+            output_of([self.driver(compiler), "-O2", "-g", "-w", *flags, "-o", path, *self.sources, "-lm"], FOLDER)
         return path
+
+    def build_shifted(self, folder: Path, shifts: Sequence[int], *flags: str, compiler: str) -> list[Path]:
+        """Compiles anew into `folder`, and links the code once behind each number of unused bytes."""
+        folder.mkdir(exist_ok=True)
+        driver = self.driver(compiler)
+        output_of([driver, "-O2", "-g", "-w", *flags, "-c", *self.sources], folder)
+        for shift in shifts:
+            # The linker puts this section ahead of all other code.
+            (folder / "shift.s").write_text(f'.section .text.unlikely,"ax"\n.skip {shift}\n.section .note.GNU-stack\n')
+            output_of([driver, *flags, "-o", f"at-{shift}", "shift.s", *sorted(folder.glob("*.o")), "-lm"], folder)
+        return [folder / f"at-{shift}" for shift in shifts]
 
 
 def duktape() -> Program:
-    sources = ["-I/usr/share/duktape", "/usr/share/duktape/duktape.c", f"{ROOT}/bench/duktape_main.c", "-lm"]
-    return Program("duktape", sources, [f"{INPUTS}/train.js", "100"], [f"{INPUTS}/measure.js", "200"])
+    sources = ["-I/usr/share/duktape", "/usr/share/duktape/duktape.c", f"{ROOT}/bench/duktape_main.c"]
+    return Program("duktape", sources, [f"{INPUTS}/train.js", "100"], [f"{INPUTS}/measure.js", "100"])
 
 
 def lua() -> Program:
     # The one Debian package that holds Lua's source.
     files = Path("/usr/share/cargo/registry").glob("lua52-sys-*/lua/src/*.c")
     sources = sorted(str(path) for path in files if path.name != "luac.c")
-    return Program("lua", ["-DLUA_USE_POSIX", *sources, "-lm"], [f"{INPUTS}/train.lua", "300"],
-                   [f"{INPUTS}/measure.lua", "1000"])
+    return Program("lua", ["-DLUA_USE_POSIX", *sources], [f"{INPUTS}/train.lua", "300"],
+                   [f"{INPUTS}/measure.lua", "300"])
 
 
 def write_json(name: str, document: Any, indent: int) -> str:
@@ -64,7 +77,7 @@ def json_library() -> Program:
                "lines": [[chance.randrange(1000), round(chance.uniform(0, 99), 2)] for _ in range(3)]}
               for number in range(1500)]
     return Program("json", [f"{INPUTS}/json_main.cc"], [write_json("orders.json", orders, 0), "40"],
-                   [write_json("folders.json", folder(6), 1), "60"], is_cpp=True)
+                   [write_json("folders.json", folder(6), 1), "25"], is_cpp=True)
 
 
 def googletest() -> Path:

@@ -16,14 +16,15 @@ def run(folder: Path) -> None:
         [],
         [CALLTRIE, "sample", "-F", "1000", "-o", "ours.data"],
         [*HOME, "perf", "record", "-q", "-F", "1000", "--call-graph", "dwarf", "-o", "theirs.data"],
+        [],
     ]
-    # In turns, so that a drift of the machine falls on all alike. Other work only ever adds time, so the quicker
-    # runs are the ones that count.
-    turns = [[int(output_of([*recorder, *work], folder)) for recorder in recorders] for _ in range(25)]
-    alone, *sampled = (statistics.mean(sorted(times)[:5]) for times in zip(*turns))
-    ours, theirs = (100 * (time / alone - 1) for time in sampled)
-    for recorder in recorders[1:]:
+    # Each run is compared with the one alone of its turn, so that a drift of the machine cancels out.
+    turns = [[int(output_of([*recorder, *work], folder)) for recorder in recorders] for _ in range(41)]
+    ours, theirs, again = (statistics.median(100 * (turn[column] / turn[0] - 1) for turn in turns)
+                           for column in (1, 2, 3))
+    for recorder in recorders[1:3]:
         output_of([*recorder, program, "3s"], folder)
     table("sample at 1 kHz", "perf 6.1")
     row("slowdown of Duktape", ours, theirs, "%")
+    row("  the same with no recorder, which is the noise", again, None, "%")
     row("size of a recording of 3 s", size_of(folder / "ours.data") / 1e3, size_of(folder / "theirs.data") / 1e3, "kB")

@@ -1,4 +1,5 @@
 """pgo from end to end: the compilers take its profiles, and act on them."""
+import os
 import re
 import subprocess
 
@@ -18,7 +19,7 @@ def sections_of(assembly):
         if match := re.match(r"\s+(?:\.section\s+(\.text[\w.]*)|(\.text)$)", line):
             section = match[1] or match[2]
         elif match := re.match(r"(?:_ZL\d+)?([a-z_]+)\S*:", line):
-            found[match[1]] = section
+            found.setdefault(match[1], section)  # its cold part comes later
     return found
 
 
@@ -41,6 +42,33 @@ def test_compiler_acts_on_the_profile(build, compiler, flags, options):
     assert (PROBES in done.stderr.splitlines()[0]) == (compiler == "clang" and not flags)
     sections = sections_of(follow_advice(done, {"clang": "clang-19", "gcc": "gcc"}[compiler]))
     assert sections["leaf"].startswith(".text.hot") and not sections["never"].startswith(".text.hot")
+
+
+@pytest.mark.skipif("CALLTRIE_GCC_16" not in os.environ, reason="CALLTRIE_GCC_16 names no compiler")
+@pytest.mark.parametrize("flags", [[], ["-gsplit-dwarf"], ["-flto"]])
+def test_gcc_16_acts_on_the_profile(flags):
+    compiler = os.environ["CALLTRIE_GCC_16"]
+    run(compiler, "-O2", "-g", "-pthread", *flags, "-o", "prog", SOURCE)
+    calltrie("pgo", "-F", "4000", "./prog", ROUNDS)
+    built = run(compiler, "-O2", "-g", "-fauto-profile=prog.afdo", "-Wauto-profile", "-S", "-o", "-", SOURCE)
+    assert "extra callsites" not in built.stderr
+    sections = sections_of(built.stdout)
+    assert sections["leaf"].startswith(".text.hot") and not sections["never"].startswith(".text.hot")
+
+
+@pytest.mark.parametrize("busy, idle, version", [("15.2.0", "16.1.0", 2), ("16.1.0", "12.2.0", 3)])
+def test_the_busiest_code_decides_on_the_version_for_gcc(tmp_path, busy, idle, version):
+    sources = {idle: "void spin(void); int main(void) { spin(); }",
+               busy: "void spin(void) { for (volatile int n = 0; n < 300000000; n++) continue; }"}
+    for release, source in sources.items():
+        assembly = run("gcc", "-g", "-S", "-x", "c", "-o", "-", "-", input=source).stdout
+        (tmp_path / f"{release}.s").write_text(re.sub(r'("GNU C\w+) [\d.]+', rf"\1 {release}", assembly))
+    run("gcc", "-o", "prog", f"{idle}.s", f"{busy}.s")
+    calltrie("pgo", "-F", "2000", "--keep", "kept", "./prog")
+    calltrie("profgen", "--binary=prog", "kept", "--ignore-stack-samples", "--format=text", "-o", "text")
+    calltrie("profgen", "--binary=prog", "--llvm-sample-profile=text", "--format=gcc", "-o", "converted")
+    for name in "prog.afdo", "converted":
+        assert (tmp_path / name).read_bytes()[:8] == b"adcg" + version.to_bytes(4, "little")
 
 
 @pytest.mark.parametrize("flags", [["--use-md5"], ["--gen-cs-nested-profile=0"], ["--populate-profile-symbol-list"]])
@@ -88,6 +116,7 @@ def test_checks_come_before_the_run(build, tmp_path):
         done = calltrie("pgo", *words, "1", status=1)
         assert message in done.stderr and done.stdout == ""
     assert "-p PID" in failure("pgo")
+    assert "more than zero" in failure("pgo", "--duration=0", binary, "1")
 
 
 def test_callee_in_another_file_keeps_its_counts(tmp_path):

@@ -122,7 +122,7 @@ static struct error *record(const struct settings *settings, char **program, int
                                       .program = *program ? program : NULL,
                                       .pids = {&pid, pid != 0}};
     if (settings->duration)
-        TRY(text_to_nanoseconds("--duration", settings->duration, SECOND, &options.duration));
+        TRY(text_to_period("--duration", settings->duration, SECOND, &options.duration));
     return sampler_run(&options, &user_notices, status, NULL);
 }
 

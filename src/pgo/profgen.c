@@ -34,9 +34,7 @@ struct error *profgen_create(const struct profgen_options *options, const struct
     profile_init(&self->profile);
     counters_init(&self->counters);
     TRY(pgo_subject_create(&own->subject, &self->profile.names, &self->subject));
-    // gcc packs nothing into its discriminators, and neither does LLVM into flow-sensitive ones.
-    self->subject->source.has_plain_discriminators =
-        own->format == PROFILE_GCC || self->subject->image.is_flow_sensitive;
+    self->subject->source.is_for_gcc = own->format == PROFILE_GCC;
     self->unwinder = virtual_unwinder_create(self->subject, &own->unwinder, &self->counters);
     *out = MOVE(self);
     return NULL;
@@ -176,6 +174,19 @@ static void write_extensible(struct profgen *self, struct output *out)
     vector_fini(&options.symbols);
 }
 
+// A library that is linked in may come from another compiler, so the function with the most counts decides.
+static const char *main_compiler(struct profgen *self)
+{
+    struct source *source = &self->subject->source;
+    if (self->has_profiles)
+        source_read_all(source);
+    const struct profile_node *largest = self->profile.root;
+    vector_each (link, &self->profile.root->children)
+        if (largest == self->profile.root || link->node->body.total > largest->body.total)
+            largest = link->node;
+    return source_compiler(source, largest->name);
+}
+
 static struct error *write_profile(struct profgen *self, struct output *out)
 {
     struct profile *profile = &self->profile;
@@ -190,7 +201,7 @@ static struct error *write_profile(struct profgen *self, struct output *out)
     else if (format == PROFILE_BINARY)
         profile_write_binary(profile, out);
     else
-        profile_write_gcc(profile, out);
+        profile_write_gcc(profile, main_compiler(self), out);
     return NULL;
 }
 

@@ -179,6 +179,18 @@ void source_read_all(struct source *source)
         read_unit(source, index);
 }
 
+const char *source_compiler(struct source *source, name_id function)
+{
+    uint64_t part = map_get(&source->first_parts, function);
+    if (!part)
+        return "";
+    struct dwarf_unit *unit = source->units.items[source->parts.items[part].unit].contents;
+    struct cursor in = unit->entries;
+    struct dwarf_entry root;
+    const char *producer = dwarf_read_entry(unit, &in, &root) ? dwarf_text(unit, root.values[VALUE_PRODUCER]) : NULL;
+    return producer ? producer : "";
+}
+
 // Cuts off a last suffix of the form KIND and a word.
 static void drop_suffix(char *name, const char *kind)
 {
@@ -257,6 +269,10 @@ static struct origin enter_function(struct source *source, struct dwarf_unit *un
     if (outer->is_known && trie_node(&source->chains, outer->inliners)->depth < NESTING_LIMIT) {
         profile_place site = place_in(outer, (uint32_t)entry->values[VALUE_CALL_LINE].number,
                                       (uint32_t)entry->values[VALUE_DISCRIMINATOR].number);
+        // gcc splits a function and may inline the rest back, as if its first line called it. With a profile it does
+        // not split, and would find no call there.
+        if (source->is_for_gcc && !site && scope.own.name == outer->own.name)
+            return *outer;
         scope.inliners =
             trie_child(&source->chains, outer->inliners, frame_table_add(source->frames, outer->own.name, site));
     }
@@ -355,10 +371,16 @@ uint32_t discriminator_probe_index(uint32_t discriminator)
     return discriminator >> 3 & (has_base_beside_probe(discriminator) ? 0x1fff : 0xffff);
 }
 
+// gcc packs nothing else into its discriminators, and neither does LLVM into flow-sensitive ones.
+static bool has_plain_discriminators(const struct source *source)
+{
+    return source->is_for_gcc || source->image->is_flow_sensitive;
+}
+
 profile_place source_base_place(const struct source *source, profile_place place)
 {
     uint32_t packed = place_discriminator(place);
-    if (source->has_plain_discriminators)
+    if (has_plain_discriminators(source))
         return place;
     uint32_t base = !is_probe(packed)               ? take_component(&packed)
                     : has_base_beside_probe(packed) ? packed >> 16 & 7
@@ -369,7 +391,7 @@ profile_place source_base_place(const struct source *source, profile_place place
 uint32_t source_duplication(const struct source *source, profile_place place)
 {
     uint32_t packed = place_discriminator(place);
-    if (source->has_plain_discriminators)
+    if (has_plain_discriminators(source))
         return 1;
     take_component(&packed);
     uint32_t factor = take_component(&packed);

@@ -36,8 +36,8 @@ struct source {
     struct frame_table *frames;
     struct trie chains; // of frame ids
     VECTOR(struct part) parts;
-    bool has_plain_discriminators; // nothing else is packed into them
-    struct error *error;           // from the first unit that could not be read
+    bool is_for_gcc;
+    struct error *error; // from the first unit that could not be read
     // The rest is private.
     dwarf_range_vector ranges;
     VECTOR(struct source_unit) units;
@@ -57,6 +57,8 @@ part_id source_part(struct source *source, spot at);
 part_id source_function(struct source *source, part_id part);
 // Afterwards `parts` holds those of the whole binary.
 void source_read_all(struct source *source);
+// The compiler that made a function of `parts`, as it calls itself: "GNU C17 12.2.0 -O2". Empty if that is unknown.
+const char *source_compiler(struct source *source, name_id function);
 
 // Whether a function is entered at `at`, and by what name calls know it.
 bool source_callee(struct source *source, spot at, name_id *out);

@@ -1,10 +1,13 @@
 #include "formats/profile/gcc.h"
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "formats/profile/order.h"
+#include "model/profile_summary.h"
 
-static const uint32_t magic = 0x67636461, version = 2;
-static const uint32_t tag_names = 0xaa000000, tag_functions = 0xac000000, tag_modules = 0xae000000;
+static const uint32_t magic = 0x67636461, no_file = UINT32_MAX;
+static const uint32_t tag_summary = 0xa8000000, tag_names = 0xaa000000, tag_functions = 0xac000000,
+                      tag_modules = 0xae000000;
 
 enum { KIND_CALL_TARGET = 7 };
 
@@ -12,7 +15,15 @@ struct writer {
     struct profile_order order;
     struct name_table table;
     byte_vector bytes;
+    uint32_t version;
 };
+
+// gcc calls itself "GNU", a language and its release.
+static uint32_t version_for(const char *compiler)
+{
+    const char *release = text_starts_with(compiler, "GNU ") ? strchr(compiler + strlen("GNU "), ' ') : NULL;
+    return release && strtoul(release, NULL, 10) >= 16 ? 3 : 2;
+}
 
 static void put_place(byte_vector *out, profile_place place)
 {
@@ -74,25 +85,57 @@ static void write_section(struct writer *writer, uint32_t tag, size_t count, str
     writer->bytes.count = 0;
 }
 
-void profile_write_gcc(const struct profile *profile, struct output *out)
+// Unlike the other sections, it has neither a length nor a count.
+static void write_summary(const struct profile *profile, struct output *out)
 {
-    struct writer writer = {0};
+    struct profile_summary summary = profile_summarize(profile);
+    const uint64_t totals[] = {summary.total,        summary.largest,         summary.largest_head,
+                               summary.count_number, summary.function_number, SUMMARY_CUTOFF_COUNT};
+    output_bytes(out, &tag_summary, sizeof(tag_summary));
+    output_bytes(out, totals, sizeof(totals));
+    for (const struct summary_entry *entry = summary.entries; entry < summary.entries + SUMMARY_CUTOFF_COUNT; entry++) {
+        output_bytes(out, &(uint32_t){(uint32_t)entry->cutoff}, sizeof(uint32_t));
+        output_bytes(out, (uint64_t[]){entry->least, entry->number}, 2 * sizeof(uint64_t));
+    }
+}
+
+static void put_name(struct writer *writer, const char *name)
+{
+    bytes_put_u32(&writer->bytes, (uint32_t)strlen(name) + 1);
+    bytes_put_string(&writer->bytes, name);
+    if (writer->version >= 3)
+        bytes_put_u32(&writer->bytes, no_file);
+}
+
+static void write_names(struct writer *writer, struct output *out)
+{
+    // Version 3 starts with a list of source files, which stays empty: functions of one name count as one.
+    size_t count = writer->table.names.count + 1;
+    if (writer->version >= 3)
+        bytes_put_u32(&writer->bytes, (uint32_t)count);
+    // gcc takes index zero for "no such name" in places, so no function may have it.
+    put_name(writer, "");
+    vector_each (name, &writer->table.names) {
+        put_name(writer, profile_name(writer->order.profile, *name));
+        writer->table.indexes[*name]++;
+    }
+    write_section(writer, tag_names, writer->version >= 3 ? 0 : count, out);
+}
+
+void profile_write_gcc(const struct profile *profile, const char *compiler, struct output *out)
+{
+    struct writer writer = {.version = version_for(compiler)};
     profile_order_init(&writer.order, profile);
     writer.table = profile_order_names(&writer.order);
-    const uint32_t header[] = {magic, version, 0};
+    const uint32_t header[] = {magic, writer.version, 0};
     output_bytes(out, header, sizeof(header));
-
-    // gcc takes index zero for "no such name" in places, so no function may have it.
-    bytes_put_u32(&writer.bytes, 1);
-    bytes_put_string(&writer.bytes, "");
-    vector_each (name, &writer.table.names) {
-        bytes_put_u32(&writer.bytes, (uint32_t)strlen(profile_name(profile, *name)) + 1);
-        bytes_put_string(&writer.bytes, profile_name(profile, *name));
-        writer.table.indexes[*name]++;
-    }
-    write_section(&writer, tag_names, writer.table.names.count + 1, out);
+    if (writer.version >= 3)
+        write_summary(profile, out);
+    write_names(&writer, out);
     vector_each (node, &writer.order.largest) {
         bytes_put_u64(&writer.bytes, (*node)->body.head);
+        if (writer.version >= 3)
+            bytes_put_u64(&writer.bytes, 0); // when it first ran, which is unknown
         put_function(&writer, *node);
     }
     write_section(&writer, tag_functions, writer.order.largest.count, out);

@@ -23,6 +23,7 @@ static uint16_t kind_of(uint64_t attribute)
         {AT_DISCRIMINATOR, VALUE_DISCRIMINATOR},
         {DW_AT_stmt_list, VALUE_LINES},
         {DW_AT_comp_dir, VALUE_FOLDER},
+        {DW_AT_producer, VALUE_PRODUCER},
         {DW_AT_dwo_name, VALUE_SPLIT_NAME},
         {DW_AT_GNU_dwo_name, VALUE_SPLIT_NAME},
         {DW_AT_GNU_dwo_id, VALUE_SPLIT_ID},
