@@ -40,13 +40,15 @@ def test_two_recordings_at_once(build):
     assert counts()["leaf"] == 4 and counts("calltrie.data.old")["leaf"] == 5001000
 
 
-def test_binary_rebuilt_after_recording(build):
-    shutil.copy(build("tree.c", "-O2", "-g"), "prog")
+@pytest.mark.parametrize("build_id, reason", [("sha1", "build id"), ("none", "has changed")])
+def test_binary_rebuilt_after_recording(build, build_id, reason):
+    shutil.copy(build("tree.c", "-O2", "-g", f"-Wl,--build-id={build_id}"), "prog")
     record(["./prog"])
     before = replay()
-    shutil.copy(build("arguments.c", "-O2", "-g"), "prog")
+    assert "tree.c:" in calltrie("replay", "--srcline").stdout
+    shutil.copy(build("arguments.c", "-O2", "-g", f"-Wl,--build-id={build_id}"), "prog")
     done = calltrie("replay", "--srcline")
-    assert replay() == before and "arguments.c" not in done.stdout and "build id" in done.stderr
+    assert replay() == before and "arguments.c" not in done.stdout and reason in done.stderr
 
 
 def test_output_that_is_the_input(build):

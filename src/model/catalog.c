@@ -110,7 +110,9 @@ static struct error *find_module_sources(struct catalog *catalog, uint32_t index
     struct elf_file *file = NULL;
     TRY(elf_file_open(module->path, &file));
     SCOPED(binary) struct binary *binary = binary_create(file);
-    if (!*module->build_id || strcmp(module->build_id, file->build_id) != 0)
+    if (module->stamp && module->stamp != elf_file_stamp(file))
+        return error_new("%s: it has changed since it was recorded", module->path);
+    if (!module->stamp && (!*module->build_id || strcmp(module->build_id, file->build_id) != 0))
         return error_new("%s: its build id does not show it to be the file that was recorded", module->path);
     struct debug_info *info = binary_debug_info(binary);
     if (!info)

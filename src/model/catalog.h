@@ -11,6 +11,7 @@ struct module {
     const char *path;
     const char *build_id; // in hexadecimal; may be empty
     uint64_t bias;        // what the loader added to its addresses, the first time that it was loaded
+    uint64_t stamp;       // see elf_file_stamp(); zero if it is unknown
     bool is_executable;
     bool has_sources; // its functions' source lines have been looked for
 };

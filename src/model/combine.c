@@ -1,5 +1,7 @@
 #include "model/combine.h"
 
+#include <inttypes.h>
+
 struct part {
     struct recording *recording;
     function_id *functions; // the whole's, by its own
@@ -142,7 +144,7 @@ SCOPE_FINISHES(identities)
 
 static uint32_t add_module(struct catalog *whole, struct identities *identities, const struct module *module)
 {
-    SCOPED(memory) char *identity = memory_format("%s\n%s", module->path, module->build_id);
+    SCOPED(memory) char *identity = memory_format("%s\n%s\n%" PRIx64, module->path, module->build_id, module->stamp);
     uint32_t index = interner_add(&identities->modules, identity);
     if (index == whole->modules.count)
         catalog_add_module(whole, *module);

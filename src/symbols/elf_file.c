@@ -4,6 +4,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
+#include <xxhash.h>
 
 enum { LARGE_FILE = 8 << 20, DESCRIPTOR_LIMIT = 128 }; // the latter leaves enough for all else
 
@@ -105,6 +106,12 @@ void elf_file_destroy(struct elf_file *file)
     free(file->build_id);
     free(file->path);
     free(file);
+}
+
+uint64_t elf_file_stamp(const struct elf_file *file)
+{
+    const int64_t facts[] = {file->status.st_size, file->status.st_mtim.tv_sec, file->status.st_mtim.tv_nsec};
+    return *file->build_id ? 0 : XXH3_64bits(facts, sizeof(facts)) | 1;
 }
 
 void elf_file_forget_pages(const struct elf_file *file)

@@ -30,6 +30,9 @@ MUST_CHECK struct error *elf_file_from_memory(const char *name, void *bytes, siz
 void elf_file_destroy(struct elf_file *file);
 SCOPE_DESTROYS(elf_file)
 
+// Stands in for a missing build id: a hash of the size and the time of the last change. Zero if there is a build id.
+uint64_t elf_file_stamp(const struct elf_file *file);
+
 // A large file's names fill megabytes, and the kernel maps many pages around each that is touched. The first of these
 // gives back all pages, which stay readable. The second copies a string without touching any; it is NULL unless `text`
 // lies in a large file. The caller frees it.

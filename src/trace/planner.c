@@ -78,6 +78,7 @@ struct error *planner_open(struct planner *planner, const char *path, const stru
         catalog_add_module(&planner->recording->catalog, (struct module){.path = path,
                                                                          .build_id = elf->build_id,
                                                                          .bias = place->bias,
+                                                                         .stamp = elf_file_stamp(elf),
                                                                          .is_executable = file->is_executable,
                                                                          .has_sources = planner->wants_sources});
     vector_push(&planner->files, file);

@@ -76,6 +76,8 @@ static void write_module(byte_vector *out, const struct module *module)
                 module->bias);
     bytes_put_string(out, module->path);
     bytes_put_string(out, module->build_id);
+    if (module->stamp)
+        PUT_NUMBERS(out, module->stamp);
     end_record(out, start);
 }
 
@@ -86,6 +88,7 @@ static void read_module(struct cursor *in, struct recording *recording)
     module.bias = cursor_varint(in);
     module.path = cursor_string(in);
     module.build_id = cursor_string(in);
+    module.stamp = cursor_left(in) ? cursor_varint(in) : 0;
     catalog_add_module(&recording->catalog, module);
 }
 
