@@ -3,11 +3,15 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("CALLTRIE_BUILD", ROOT / "build"))
 CALLTRIE = BUILD / "calltrie"
 SANITIZED = BUILD.name in ("sanitize", "races")
+GCC_16 = os.environ.get("CALLTRIE_GCC_16")
+needs_gcc_16 = pytest.mark.skipif(not GCC_16, reason="CALLTRIE_GCC_16 names no compiler")
 
 
 def run(*command, status=0, timeout=120, **options):

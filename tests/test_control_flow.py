@@ -1,9 +1,10 @@
 """Programs that leave their functions in unusual ways run unharmed, and their calls are closed where that happened."""
 import os
+from pathlib import Path
 
 import pytest
 
-from harness import calltrie
+from harness import GCC_16, calltrie, needs_gcc_16, run
 from tracing import COMPILERS, counts, lines, record, replay, rows, trace
 
 each_build = pytest.mark.parametrize("compiler, level",
@@ -134,4 +135,14 @@ def test_depth_has_no_limit(build):
 
 def test_exception_from_a_fault_in_a_moved_instruction(build):
     program = build("exceptions.cc", "-O2", "-std=c++20", "-fnon-call-exceptions")
+    check(program, "fault", "fault(dereference(handler(thrower)) caught)")
+
+
+@needs_gcc_16
+def test_the_same_with_a_libgcc_that_was_built_for_an_old_glibc(build):
+    library = Path(run(GCC_16, "-print-file-name=libgcc_s.so.1").stdout.strip()).resolve()
+    if b"_dl_find_object" in library.read_bytes():
+        pytest.skip("this gcc 16 was built for a new glibc")
+    program = build("exceptions.cc", "-O2", "-std=c++20", "-fnon-call-exceptions", f"-Wl,-rpath,{library.parent}")
+    assert str(library.parent) in run("ldd", program).stdout
     check(program, "fault", "fault(dereference(handler(thrower)) caught)")

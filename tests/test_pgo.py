@@ -1,12 +1,11 @@
 """pgo from end to end: the compilers take its profiles, and act on them."""
-import os
 import re
 import subprocess
 
 import pytest
 
 from branching import PROBES
-from harness import PROGRAMS, calltrie, failure, run
+from harness import GCC_16, PROGRAMS, calltrie, failure, needs_gcc_16, run
 
 SOURCE = PROGRAMS / "profiled.c"
 ROUNDS = "100000"
@@ -44,13 +43,12 @@ def test_compiler_acts_on_the_profile(build, compiler, flags, options):
     assert sections["leaf"].startswith(".text.hot") and not sections["never"].startswith(".text.hot")
 
 
-@pytest.mark.skipif("CALLTRIE_GCC_16" not in os.environ, reason="CALLTRIE_GCC_16 names no compiler")
+@needs_gcc_16
 @pytest.mark.parametrize("flags", [[], ["-gsplit-dwarf"], ["-flto"]])
 def test_gcc_16_acts_on_the_profile(flags):
-    compiler = os.environ["CALLTRIE_GCC_16"]
-    run(compiler, "-O2", "-g", "-pthread", *flags, "-o", "prog", SOURCE)
+    run(GCC_16, "-O2", "-g", "-pthread", *flags, "-o", "prog", SOURCE)
     calltrie("pgo", "-F", "4000", "./prog", ROUNDS)
-    built = run(compiler, "-O2", "-g", "-fauto-profile=prog.afdo", "-Wauto-profile", "-S", "-o", "-", SOURCE)
+    built = run(GCC_16, "-O2", "-g", "-fauto-profile=prog.afdo", "-Wauto-profile", "-S", "-o", "-", SOURCE)
     assert "extra callsites" not in built.stderr
     sections = sections_of(built.stdout)
     assert sections["leaf"].startswith(".text.hot") and not sections["never"].startswith(".text.hot")

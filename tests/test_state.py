@@ -82,7 +82,8 @@ def test_gdb_unwinds_a_traced_program_and_its_core(build):
 def test_gdb_places_a_fault_in_moved_instructions(which):
     """Each function pushes a register and then loads, all within the bytes that the jump takes."""
     names = [f"f{number}" for number in range(37)]
-    source = "".join(f"int {name}(int *p) {{ int kept = *p; return getpid() + kept; }}\n" for name in names)
+    source = "int getpid(void); "
+    source += "".join(f"int {name}(int *p) {{ int kept = *p; return getpid() + kept; }}\n" for name in names)
     source += f"int (*all[])(int *) = {{{', '.join(names)}}};\nint main() {{ return all[{which}](0) + 1; }}\n"
     Path("loads.c").write_text(source)
     run("gcc", "-O2", "-g", "-w", "-fno-ipa-icf", "-o", "loads", "loads.c")

@@ -163,24 +163,50 @@ static int backtrace_without_thunks(void **frames, int size, long c, long d, lon
     return kept;
 }
 
-// A function's first instructions are the likeliest to fault, and a handler may then unwind from their copy.
+// A function's first instructions are the likeliest to fault, and a handler may then unwind from their copy. NULL if
+// the address is not in one.
+static struct detour_frame *describe_moved(void *address)
+{
+    struct detour_frame *frame = &thread.detour;
+    copy_bytes(frame, &detour_frame_template, sizeof(*frame));
+    frame->table = (uint64_t)frame->common;
+    frame->start = (uint64_t)address;
+    frame->original = modules_original_address((uint64_t)address);
+    return frame->original ? frame : NULL;
+}
+
 static int find_object_or_stub(void *address, struct dl_find_object *out, long c, long d, long e,
                                int (*original)(void *, struct dl_find_object *))
 {
     (void)c, (void)d, (void)e;
     if (original(address, out) == 0)
         return 0;
-    struct detour_frame *frame = &thread.detour;
-    copy_bytes(frame, &detour_frame_template, sizeof(*frame));
-    frame->table = (uint64_t)frame->common;
-    frame->start = (uint64_t)address;
-    frame->original = modules_original_address((uint64_t)address);
+    struct detour_frame *frame = describe_moved(address);
+    if (!frame)
+        return -1;
     out->dlfo_flags = 0;
     out->dlfo_map_start = address;
     out->dlfo_map_end = (char *)address + 1;
     out->dlfo_link_map = NULL;
     out->dlfo_eh_frame = frame->index;
-    return frame->original ? 0 : -1;
+    return 0;
+}
+
+struct frame_bases {
+    void *text, *data, *function;
+};
+
+// A libgcc that was built for a glibc before 2.35 does not call _dl_find_object().
+static const void *find_frame_or_stub(void *address, struct frame_bases *out, long c, long d, long e,
+                                      const void *(*original)(void *, struct frame_bases *))
+{
+    (void)c, (void)d, (void)e;
+    const void *found = original(address, out);
+    const struct detour_frame *frame = found ? NULL : describe_moved(address);
+    if (!frame)
+        return found;
+    *out = (struct frame_bases){.function = address};
+    return frame->head;
 }
 
 static int execve_traced(uint64_t path, uint64_t argv, uint64_t environment, long d, long e, exec_function *original)
@@ -238,6 +264,7 @@ static const struct {
     // A thread that is cancelled or exits comes back to a setjmp by a longjmp that has no name.
     [ROLE_SETJMP] = {WRAP_IN_PLACE, calls_watch_returns},
     [ROLE_FIND_OBJECT] = {WRAP_NOT, .replacement = find_object_or_stub},
+    [ROLE_FIND_FRAME] = {WRAP_NOT, .replacement = find_frame_or_stub},
     [ROLE_LONGJMP] = {WRAP_NOT, long_jump},
     [ROLE_FORCED_UNWIND] = {WRAP_NOT, unwind_by_force},
     [ROLE_SWITCH] = {WRAP_SAFELY, switch_context},

@@ -12,6 +12,7 @@ static const struct known_function {
     {"ontop_fcontext", MODULE_ORDINARY, ROLE_SWITCH},
     {"make_fcontext", MODULE_ORDINARY, ROLE_MAKE_FCONTEXT},
     {"_Unwind_ForcedUnwind", MODULE_ORDINARY, ROLE_FORCED_UNWIND},
+    {"_Unwind_Find_FDE", MODULE_ORDINARY, ROLE_FIND_FRAME},
     {"_dl_debug_state", MODULE_LOADER, ROLE_LOADER},
     {"__monstartup", MODULE_LIBC, ROLE_OMIT},
     {"_mcleanup", MODULE_LIBC, ROLE_OMIT},

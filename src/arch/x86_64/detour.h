@@ -14,7 +14,8 @@ struct __attribute__((packed, aligned(8))) detour_frame {
     uint32_t end;
 };
 
-// Set `table` to the address of `common`, and `start` and `original`. An unwinder is given the address of `index`.
+// Set `table` to the address of `common`, and `start` and `original`. An unwinder is given the address of `index`,
+// or of `head` if it asks for the one description.
 static const struct detour_frame detour_frame_template = {
     .index = {1, 0, 0xff, 0xff}, // no search table
     // "zS" makes it a signal's frame, so that `original` is taken for no return address. As for thunks, the CFA is
