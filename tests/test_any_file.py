@@ -202,7 +202,7 @@ def test_info_of_perf_data_needs_only_its_header():
 
 def test_info_of_a_uftrace_folder_agrees_with_uftrace():
     seeds.uftrace_folder()
-    for option, pattern in [([], r"(?:task list|exit status).*"), (["--task"], r"\[ *\d+\] +\w+")]:
+    for option, pattern in [([], r"(?:task list|exit status).*"), (["--task"], r"\d+\] +\w+")]:
         ours, theirs = (re.findall(pattern, run(tool, "info", *option, "-d", "input").stdout)
                         for tool in (CALLTRIE, "uftrace"))
         assert ours == theirs != []

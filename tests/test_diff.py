@@ -9,6 +9,7 @@ import pytest
 import xray_logs
 from harness import calltrie, failure, run
 from perf_files import with_functions
+from tracing import uftrace_has_our_layouts
 from viewing import random_log, stacks_file, totals
 
 
@@ -97,6 +98,8 @@ def test_report_diff_is_that_of_uftrace_with_the_signs_that_it_has_in_colour(bui
         text = re.sub(r"\d{4,}\.\d\d%", "999.99%", text)
         return [line.replace("+", "").split() for line in re.sub("\033\\[\\d+m", "", text).splitlines()[2:]]
 
+    if "--avg-self" in options and not uftrace_has_our_layouts():
+        pytest.skip("uftrace 0.17 crashes")
     for name, level in ("a", "-O1"), ("b", "-O2"):
         run("uftrace", "record", "--no-event", "--no-libcall", "-d", name, build("tree.c", level, "-pg"))
     ours = rows(calltrie("report", "-d", "a", "--diff", "b", *options).stdout)

@@ -31,7 +31,7 @@ EMBEDDER = "#include <Python.h>\nint main(int count, char **words) { return Py_B
     (["bash", "-c", "f() { echo $1 | tr a b; }; trap 'f trapped' EXIT; for i in a $(f aa); do f $i; done; exit 4"],
      "execute_command"),
     (["perl", "-e", "eval { die qq(x\\n) }; print $@, join(',', sort { $b <=> $a } 1..5); fork or exit; wait"],
-     "Perl_die_unwind"),
+     "Perl_die_sv"),
     (["sqlite3", ":memory:", "select sum(value), group_concat(value) from generate_series(1, 30)"], "sqlite3_step"),
     (["/usr/bin/python3", "-c", PYTHON], "_PyEval_EvalFrameDefault"),
 ])

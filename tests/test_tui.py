@@ -34,7 +34,8 @@ class Screen(Terminal):
 @contextlib.contextmanager
 def browsing(*arguments, editor="false"):
     screen = Screen()
-    command = shlex.join(["env", "LC_ALL=C.UTF-8", "VISUAL=", f"EDITOR={editor}", str(CALLTRIE), "tui", *arguments])
+    settings = ["LC_ALL=C.UTF-8", "VISUAL=", f"EDITOR={editor}", "LINES=20", "COLUMNS=70"]  # the size is stale
+    command = shlex.join(["env", *settings, str(CALLTRIE), "tui", *arguments])
     screen.tmux("-u", "new-session", "-d", "-x", "110", "-y", "24", f"{command}; echo status $?; read x")
     try:
         screen.wait("top-down")

@@ -10,6 +10,7 @@ from random import Random
 import pytest
 
 from harness import CALLTRIE, calltrie, failure, run
+from tracing import comparable
 from xray_logs import account_rows
 
 FLAGS = ("-pg", "-g", "-O0", "-fno-builtin")
@@ -26,7 +27,8 @@ def record(program, *arguments, options=("--no-event",)):
 
 
 def both(*arguments):
-    return calltrie(*arguments).stdout, run("uftrace", *arguments, "--no-event", "--no-pager").stdout
+    theirs = run("uftrace", *arguments, "--no-event", "--no-pager").stdout
+    return comparable(calltrie(*arguments).stdout), comparable(theirs)
 
 
 def calls(*arguments):
@@ -94,7 +96,7 @@ def test_threads(program):
 
 def test_task_graph_leaves_idle_time_out_of_self_time(program):
     record(program, "threads", 3, options=[])
-    ours, theirs = (run(tool, "graph", "--task", "--no-pager").stdout for tool in (CALLTRIE, "uftrace"))
+    ours, theirs = (comparable(run(tool, "graph", "--task", "--no-pager").stdout) for tool in (CALLTRIE, "uftrace"))
     assert ours == theirs
 
 
@@ -138,14 +140,14 @@ def test_stripped_program(build):
 def test_large_file(program):
     record(program, "calls", 40000)
     ours, theirs = both("graph")
-    assert ours == theirs == calltrie("graph", "--jobs=1").stdout
+    assert ours == theirs == comparable(calltrie("graph", "--jobs=1").stdout)
 
 
 def test_newer_symbol_files_have_sizes(program):
     record(program, "calls", 3)
     expected = calltrie("replay").stdout
     file = Path("uftrace.data/uftrace_tour.sym")
-    rows = [line.split(" ", 1) for line in file.read_text().splitlines() if not line.startswith("#")]
+    rows = re.findall(r"^(\w{16}) (?:\w{8} )?(.*)", file.read_text(), re.M)
     file.write_text("".join(f"{address} {int(after, 16) - int(address, 16):08x} {rest}\r\n"
                             for (address, rest), (after, _) in zip(rows, rows[1:]) if not rest.startswith("?")))
     assert calltrie("replay").stdout == expected

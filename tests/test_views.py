@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness import CALLTRIE, PROGRAMS, calltrie, run
-from tracing import counts, lines, record, rows
+from tracing import counts, lines, record, rows, uftrace_has_our_layouts
 
 
 @pytest.fixture
@@ -35,6 +35,8 @@ def layout(text):
     "report -s func -f call,self,total-avg",
 ])
 def test_layout_is_uftraces(program, command):
+    if not uftrace_has_our_layouts():
+        pytest.skip("the layouts are those of uftrace 0.13")
     record([program])
     run("uftrace", "record", "--no-event", program)
     options = [*command.split(), "-F", "work"]

@@ -1,5 +1,6 @@
 """Records programs, and gives their calls in a short form: main(a b(c)) is main calling a and b, and b calling c."""
 import csv
+import functools
 import io
 import re
 
@@ -8,6 +9,16 @@ from harness import calltrie, run
 STEADY = ["--no-event"]  # context switches differ from run to run
 COMPILERS = ["gcc", "clang"]
 LINE = re.compile(r"[^[]*\[ *(\d+)\] \| ( *)(.*)")
+
+
+@functools.cache
+def uftrace_has_our_layouts():
+    return " v0.13 " in run("uftrace", "--version").stdout
+
+
+def comparable(text):
+    """Output of calltrie or uftrace, without the widths in which later versions of uftrace differ."""
+    return text if uftrace_has_our_layouts() else re.sub(r"(?m)\[ +(?=\d)|(?<=TID) +|^ +(?=TID)| {9,}(?=:)", "", text)
 
 
 def shapes(replay):

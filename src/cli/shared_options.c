@@ -118,6 +118,7 @@ const struct option_group uftrace_group = {
         REFUSED("nop", 0, NULL, NULL),
         REFUSED("time", 0, NULL, "'calltrie info' shows the program's times"),
         REFUSED("rt-prio", 0, "PRIORITY", NULL),
+        REFUSED("run-cmd", 0, "COMMAND", NULL),
         REFUSED("opt-file", 0, "FILE", NULL),
         REFUSED("logfile", 0, "FILE", NULL),
         REFUSED("libmcount-path", 0, "FOLDER", NULL),

@@ -128,7 +128,7 @@ static struct slot *take_slot(uint32_t process_id, uint64_t fork)
     struct arena *arena = process.arena;
     int index = take_bit(arena->slots_taken, arena->slot_count);
     // Slots of threads that have ended come back at the recorder's next sweep.
-    for (int round = 0; index < 0 && round < SLOT_WAIT_ROUNDS && !LOAD(arena->threads_refused); round++) {
+    for (unsigned round = 0; index < 0 && round < SLOT_WAIT_ROUNDS && !LOAD(arena->threads_refused); round++) {
         wait_while(&(uint32_t){0}, 0);
         index = take_bit(arena->slots_taken, arena->slot_count);
     }

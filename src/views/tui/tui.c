@@ -136,6 +136,9 @@ static struct error *open_terminal(struct session *session)
     if (!(session->keyboard = fopen("/dev/tty", "re")))
         return error_system("tui needs a terminal: /dev/tty");
     setlocale(LC_CTYPE, "");
+    // $LINES and $COLUMNS would fix the size for good, and any parent that uses readline leaves them behind.
+    unsetenv("LINES");
+    unsetenv("COLUMNS");
     if (!(session->screen = newterm(NULL, stdout, session->keyboard)))
         return error_new("tui does not know this kind of terminal; $TERM names it");
     cbreak();
