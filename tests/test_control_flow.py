@@ -89,11 +89,31 @@ def test_stackless_coroutine(build, compiler, level):
           "stackless(after after thrower caught)")
 
 
-@each_build
-def test_boost_fiber_moves_between_threads(build, compiler, level):
-    record([build("fibers.cc", level, "-lboost_context", compiler=compiler)])
+def check_fibers(program):
+    record([program])
     shown = replay("-H", "^([^o]|o[^w])").replace("own::", "")
     assert shown == "drive(body(step yield)) drive(body(yield step yield)) body(yield) | drive(body(yield step yield))"
+
+
+@each_build
+def test_boost_fiber_moves_between_threads(build, compiler, level):
+    check_fibers(build("fibers.cc", level, "-lboost_context", compiler=compiler))
+
+
+@pytest.mark.parametrize("stripped", [["-s"], []])
+def test_boost_that_hides_its_assembly_behind_wrappers(build, tmp_path, stripped):
+    """As Boost 1.92 does. The older one is made to look like it."""
+    names = {"jump_fcontext": "13jump_fcontextEPvS2_", "make_fcontext": "13make_fcontextEPvmPFvNS1_10transfer_tEE",
+             "ontop_fcontext": "14ontop_fcontextEPvS2_PFNS1_10transfer_tES3_E"}
+    names = {name: f"_ZN5boost7context6detail{rest}" for name, rest in names.items()}
+    if names["jump_fcontext"] in run("nm", run("gcc", "-print-file-name=libboost_context.a").stdout.strip()).stdout:
+        pytest.skip("the installed Boost is such a one")
+    Path("exported").write_text("{ local: jump_fcontext; make_fcontext; ontop_fcontext; };")
+    run("gcc", "-O2", "-shared", "-fPIC", *stripped, "-o", "libwrapped.so", "-Wl,--version-script=exported", "-x", "c",
+        "-", "-l:libboost_context.a", input="".join(f"void {old}(void); void {new}(void) {{ {old}(); }}"
+                                                    for old, new in names.items()))
+    check_fibers(build("fibers.cc", "-O2", *(f"-D{old}={new}" for old, new in names.items()),
+                       str(tmp_path / "libwrapped.so"), "-lboost_context"))
 
 
 def test_coroutine_keeps_its_stack_on_each_thread(build):

@@ -6,4 +6,5 @@ from harness import BUILD, ROOT, run
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "tests" / "unit").glob("test_*.c")))
 def test_unit(name):
-    assert "PASSED" in run(BUILD / "unit" / name).stderr
+    done = run(BUILD / "unit" / name)
+    assert "PASSED" in done.stdout + done.stderr

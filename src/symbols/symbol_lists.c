@@ -37,8 +37,9 @@ bool symbol_list_read_kernel_line(char *line, struct symbol *out)
     char *at = take_hexadecimal(line, &out->address);
     if (!out->address || !is_code_type(at))
         return false;
-    out->name = at + 1 + strspn(at + 1, " \t");
-    char *tab = strchr(out->name, '\t'); // before the name of a module
+    char *name = at + 1 + strspn(at + 1, " \t");
+    out->name = name;
+    char *tab = strchr(name, '\t'); // before the name of a module
     if (tab)
         *tab = ' ';
     return true;

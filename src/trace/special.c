@@ -11,6 +11,10 @@ static const struct known_function {
     {"jump_fcontext", MODULE_ORDINARY, ROLE_SWITCH},
     {"ontop_fcontext", MODULE_ORDINARY, ROLE_SWITCH},
     {"make_fcontext", MODULE_ORDINARY, ROLE_MAKE_FCONTEXT},
+    // Later releases of Boost hide those three behind these.
+    {"_ZN5boost7context6detail13jump_fcontextEPvS2_", MODULE_ORDINARY, ROLE_SWITCH},
+    {"_ZN5boost7context6detail14ontop_fcontextEPvS2_PFNS1_10transfer_tES3_E", MODULE_ORDINARY, ROLE_SWITCH},
+    {"_ZN5boost7context6detail13make_fcontextEPvmPFvNS1_10transfer_tEE", MODULE_ORDINARY, ROLE_MAKE_FCONTEXT},
     {"_Unwind_ForcedUnwind", MODULE_ORDINARY, ROLE_FORCED_UNWIND},
     {"_Unwind_Find_FDE", MODULE_ORDINARY, ROLE_FIND_FRAME},
     {"_dl_debug_state", MODULE_LOADER, ROLE_LOADER},
