@@ -1,5 +1,6 @@
 """Runs calltrie and the compilers for the tests."""
 import os
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,8 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("CALLTRIE_BUILD", ROOT / "build"))
 CALLTRIE = BUILD / "calltrie"
+IN_SHELL = shlex.quote(str(CALLTRIE))
+PRELOADS_THROUGH_PROC = bool(set(str(BUILD)) & set(" :$"))
 SANITIZED = BUILD.name in ("sanitize", "races")
 GCC_16 = os.environ.get("CALLTRIE_GCC_16")
 needs_gcc_16 = pytest.mark.skipif(not GCC_16, reason="CALLTRIE_GCC_16 names no compiler")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CALLTRIE, SANITIZED, calltrie, failure, run
+from harness import BUILD, CALLTRIE, PRELOADS_THROUGH_PROC, SANITIZED, calltrie, failure, run
 from tracing import counts, record, replay
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs a second user, or a namespace")
@@ -24,7 +24,8 @@ def test_recorder_killed_at_any_moment(build):
             time.sleep(chance.random() ** 2 * 0.1)
             recorder.kill()
             output, errors = recorder.communicate(timeout=60)
-        assert errors == "" and (output == "" or output.endswith("\ndone\n"))
+        assert errors == "" or (PRELOADS_THROUGH_PROC and "cannot be preloaded" in errors)
+        assert output == "" or output.endswith("\ndone\n")
         if Path("calltrie.data").exists() and os.path.getsize("calltrie.data"):
             readable += 1
             assert counts().get("leaf", 0) <= 5001000

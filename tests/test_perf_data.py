@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import perf_files
-from harness import CALLTRIE, calltrie, failure, run
+from harness import IN_SHELL, calltrie, failure, run
 from perf_files import IN_KERNEL, IN_USER, KERNEL, PerfData, record, rows, weights, with_functions, words
 
 NAMES = ["main", "parse", "lex", "malloc", "print"]
@@ -240,7 +240,7 @@ def test_the_processors_own_call_stack():
 def test_containers(data):
     expected = calltrie("report", "-g").stdout
     Path("pipe").write_bytes(data.to_pipe())
-    assert run("sh", "-c", f"cat pipe | {CALLTRIE} report -g -i -").stdout == expected
+    assert run("sh", "-c", f"cat pipe | {IN_SHELL} report -g -i -").stdout == expected
     # One zstd frame of raw blocks, never closed, whose records straddle the packed ones.
     plain = b"".join(data.records)
     pieces = [plain[at:at + 50] for at in range(0, len(plain), 50)]

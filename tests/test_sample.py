@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CALLTRIE, calltrie, failure, run
+from harness import CALLTRIE, IN_SHELL, calltrie, failure, run
 from perf_files import rows, shares, weights
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
@@ -215,7 +215,7 @@ def test_static_program_in_perfs_pipe(build):
     program = build("split.c", "-O2", "-static", "-Wl,--no-eh-frame-hdr")
     assert "GNU_EH_FRAME" not in run("readelf", "-l", program).stdout
     run("sh", "-c", f"perf record {' '.join(AS_USER)} -N -F 1000 -m 128 --call-graph dwarf -o - {program} 300 | "
-        f"tee pipe | {CALLTRIE} report -i - --children -o out")
+        f"tee pipe | {IN_SHELL} report -i - --children -o out")
     assert Path("out").read_text() == calltrie("report", "--children", "pipe").stdout
     assert_shares({**SPLIT, "_start": 100}, "pipe")
     perf_record("--call-graph", "dwarf,1024", program, "50", "deep")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CALLTRIE, SANITIZED, calltrie, run
+from harness import BUILD, CALLTRIE, PRELOADS_THROUGH_PROC, SANITIZED, calltrie, run
 from tracing import COMPILERS, counts, record, replay
 
 
@@ -70,6 +70,7 @@ def backtraces(program, *arguments):
     return live, core[core.rindex("#0"):]
 
 
+@pytest.mark.skipif(PRELOADS_THROUGH_PROC, reason="the core names no runtime that gdb can find")
 def test_gdb_unwinds_a_traced_program_and_its_core(build):
     for text in backtraces(build("processes.c", "-O2", "-g"), "crashes"):
         assert [name for name in frames_of(text) if name in ("die", "crashes", "main")] == ["die", "crashes",

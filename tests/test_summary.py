@@ -9,7 +9,7 @@ import stat
 
 import pytest
 
-from harness import CALLTRIE, calltrie, failure, run
+from harness import IN_SHELL, calltrie, failure, run
 from tracing import counts, record, rows
 from watching import eventually, serving
 
@@ -142,6 +142,6 @@ def test_file_is_whole_while_it_runs_and_after_a_kill(service):
 
 
 def test_pipe_gets_one_summary_and_a_full_device_is_an_error(service):
-    done = run("bash", "-c", f"{CALLTRIE} record --summary -o >({CALLTRIE} report -) {service} | cat", input=ORDERS)
+    done = run("bash", "-c", f"{IN_SHELL} record --summary -o >({IN_SHELL} report -) {service} | cat", input=ORDERS)
     assert re.search(r" 6  request", done.stdout)
     assert "cannot write" in failure("record", "--summary", "-o", "/dev/full", service)
