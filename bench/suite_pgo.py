@@ -55,11 +55,12 @@ def instrumented_flags(program: Program, compiler: str, folder: Path) -> list[st
 def compare_builds(program: Program, compiler: str, folder: Path) -> None:
     places = {name: folder / f"{program.name}-{compiler}-{name}" for name in ("plain", "sampled", "instrumented")}
     sampled, density = sampled_flags(program, compiler, folder)
-    flags = {"plain": [], "sampled": sampled,
-             "instrumented": instrumented_flags(program, compiler, places["instrumented"])}
+    flags: dict[str, list[str]] = {"plain": [], "sampled": sampled,
+                                   "instrumented": instrumented_flags(program, compiler, places["instrumented"])}
     builds = {name: program.build_shifted(place, SHIFTS, *flags[name], compiler=compiler)
               for name, place in places.items()}
-    commands = {path: [path, *program.measuring] for paths in zip(*builds.values()) for path in paths}
+    commands: dict[Path, Command] = {path: [path, *program.measuring]
+                                     for paths in zip(*builds.values()) for path in paths}
     if len({output_of(command, folder) for command in commands.values()}) != 1:
         raise RuntimeError(f"the builds of {program.name} give different results")
     best = {path: min(cost.cpu for cost in costs) for path, costs in in_turn(commands, folder).items()}
