@@ -21,22 +21,10 @@ void explorer_init_top_down(struct explorer *explorer, const struct outline *out
     explorer->branches.items->node = outline->top;
 }
 
-static void add_member(struct explorer *explorer, node_id node, struct call_sum sum)
-{
-    if (sum.time || sum.count)
-        vector_push(&explorer->members, (struct explorer_member){sum, node});
-    explorer->branches.items->member_count = (uint32_t)explorer->members.count;
-}
-
 void explorer_init_bottom_up(struct explorer *explorer, const struct outline *outline)
 {
     begin(explorer, outline, true);
-    outline_each (node, outline) {
-        struct weights weights = outline_weights(outline, node);
-        if (outline_is_sampled(outline))
-            weights.count = outline->tree->figures.items[node].sums[CLASS_LEAF].count;
-        add_member(explorer, node, (struct call_sum){weights.count, weights.self});
-    }
+    explorer->namesakes = NEW_ARRAY(node_id, outline->tree->trie.nodes.count);
 }
 
 void explorer_init_callers(struct explorer *explorer, const struct outline *outline, function_id function)
@@ -53,8 +41,10 @@ void explorer_init_callers(struct explorer *explorer, const struct outline *outl
         struct call_sum sum = call_tree_total(outline->tree, id);
         if (is_running[node->parent])
             sum = (struct call_sum){outline_is_sampled(outline) ? 0 : sum.count, 0};
-        add_member(explorer, id, sum);
+        if (sum.time || sum.count)
+            vector_push(&explorer->members, (struct explorer_member){sum, id});
     }
+    explorer->branches.items->member_count = (uint32_t)explorer->members.count;
 }
 
 void explorer_fini(struct explorer *explorer)
@@ -63,6 +53,7 @@ void explorer_fini(struct explorer *explorer)
     vector_fini(&explorer->members);
     vector_fini(&explorer->spare);
     free(MOVE(explorer->groups));
+    free(MOVE(explorer->namesakes));
 }
 
 static void add_callees(struct explorer *explorer, node_id parent)
@@ -74,47 +65,93 @@ static void add_callees(struct explorer *explorer, node_id parent)
                                     .has_children = trie_node(trie, id)->first_child});
 }
 
-// Adds a branch for each function that the members come to next, and copies those that go on from it to `spare`.
-static void group_members(struct explorer *explorer, const struct explorer_member *members, size_t count)
+// Adds a path's weight to the branch of the node's function, which may be new. Returns that branch if the path has more
+// callers.
+static inline struct branch *weigh(struct explorer *explorer, const struct trie_node *node, struct call_sum sum)
 {
-    explorer->spare.count = 0;
-    for (const struct explorer_member *member = members; member < members + count; member++) {
-        const struct trie_node *node = trie_node(&explorer->outline.tree->trie, member->next);
-        branch_id *group = &explorer->groups[node->key];
-        if (!*group) {
-            *group = (branch_id)explorer->branches.count;
-            vector_push(&explorer->branches, (struct branch){.function = node->key});
+    branch_id *group = &explorer->groups[node->key];
+    if (!*group) {
+        *group = (branch_id)explorer->branches.count;
+        vector_push(&explorer->branches, (struct branch){.function = node->key});
+    }
+    struct branch *branch = &explorer->branches.items[*group];
+    branch->weights.total += sum.time;
+    branch->weights.count += sum.count;
+    if (node->parent == explorer->outline.top) {
+        branch->weights.self += sum.time;
+        return NULL;
+    }
+    branch->has_children = true;
+    return branch;
+}
+
+static struct call_sum self_of(const struct outline *outline, node_id node)
+{
+    struct weights weights = outline_weights(outline, node);
+    if (outline_is_sampled(outline))
+        weights.count = outline->tree->figures.items[node].sums[CLASS_LEAF].count;
+    return (struct call_sum){weights.count, weights.self};
+}
+
+// Most functions are never expanded, so each gets only a chain of its nodes, which is a sixth the size of its members.
+static void add_functions(struct explorer *explorer)
+{
+    outline_each (node, &explorer->outline) {
+        struct call_sum sum = self_of(&explorer->outline, node);
+        struct branch *branch =
+            sum.time || sum.count ? weigh(explorer, trie_node(&explorer->outline.tree->trie, node), sum) : NULL;
+        if (branch) {
+            explorer->namesakes[node] = branch->node;
+            branch->node = node;
         }
-        struct branch *branch = &explorer->branches.items[*group];
-        branch->weights.total += member->sum.time;
-        branch->weights.count += member->sum.count;
-        if (node->parent == explorer->outline.top) {
-            branch->weights.self += member->sum.time;
-            continue;
-        }
-        branch->member_count++;
-        vector_push(&explorer->spare, (struct explorer_member){member->sum, node->parent, node->key});
     }
 }
 
-static void add_callers(struct explorer *explorer, struct branch parent)
+static void list_members(struct explorer *explorer, struct branch *function)
 {
-    size_t first = explorer->branches.count;
-    if (parent.member_count)
-        group_members(explorer, explorer->members.items + parent.first_member, parent.member_count);
-    struct branch *branches = explorer->branches.items;
-    uint32_t end = parent.first_member;
-    for (size_t id = first; id < explorer->branches.count; id++) {
-        branches[id].has_children = branches[id].member_count;
-        branches[id].first_member = end += branches[id].member_count;
+    const struct outline *outline = &explorer->outline;
+    size_t first = explorer->members.count;
+    for (node_id node = function->node; node; node = explorer->namesakes[node])
+        vector_push(&explorer->members,
+                    (struct explorer_member){self_of(outline, node), trie_node(&outline->tree->trie, node)->parent});
+    function->first_member = (uint32_t)first;
+    function->member_count = (uint32_t)(explorer->members.count - first);
+}
+
+// Adds a branch for each function that the members come to next, and shares out those that go on from it.
+static void add_callers(struct explorer *explorer, const struct branch *parent)
+{
+    explorer->spare.count = 0;
+    for (uint32_t i = 0; i < parent->member_count; i++) {
+        const struct explorer_member *member = &explorer->members.items[parent->first_member + i];
+        const struct trie_node *node = trie_node(&explorer->outline.tree->trie, member->next);
+        struct branch *branch = weigh(explorer, node, member->sum);
+        if (!branch)
+            continue;
+        branch->member_count++;
+        vector_push(&explorer->spare, (struct explorer_member){member->sum, node->parent, node->key});
     }
+    struct branch *branches = explorer->branches.items;
+    uint32_t end = parent->first_member;
+    for (size_t id = parent->first_child; id < explorer->branches.count; id++)
+        branches[id].first_member = end += branches[id].member_count;
     // Backward, so that the members keep their order and each range ends up at its start.
     for (size_t i = explorer->spare.count; i--;) {
         const struct explorer_member *member = &explorer->spare.items[i];
         explorer->members.items[--branches[explorer->groups[member->function]].first_member] = *member;
     }
-    for (size_t id = first; id < explorer->branches.count; id++)
-        explorer->groups[branches[id].function] = 0;
+}
+
+static void expand_upward(struct explorer *explorer, branch_id id, struct branch *branch)
+{
+    if (id != BRANCH_ROOT && !branch->member_count)
+        list_members(explorer, branch);
+    if (id == BRANCH_ROOT && explorer->namesakes)
+        add_functions(explorer);
+    else
+        add_callers(explorer, branch);
+    for (size_t child = branch->first_child; child < explorer->branches.count; child++)
+        explorer->groups[explorer->branches.items[child].function] = 0;
 }
 
 static int compare_branches(const void *left, const void *right)
@@ -130,7 +167,7 @@ const struct branch *explorer_expand(struct explorer *explorer, branch_id id)
     if (branch.has_children && !branch.first_child) {
         branch.first_child = (branch_id)explorer->branches.count;
         if (explorer->goes_up)
-            add_callers(explorer, branch);
+            expand_upward(explorer, id, &branch);
         else
             add_callees(explorer, branch.node);
         branch.child_count = (uint32_t)explorer->branches.count - branch.first_child;

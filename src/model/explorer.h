@@ -15,7 +15,7 @@ struct branch {
     branch_id first_child; // its children are consecutive; zero until it is expanded
     uint32_t child_count;
     union {
-        node_id node;          // top-down
+        node_id node;          // top-down; or the start of a chain in `namesakes`, while it has no members
         uint32_t first_member; // upward
     };
     uint32_t member_count;
@@ -28,7 +28,8 @@ struct explorer {
     bool goes_up;
     // The rest is private.
     VECTOR(struct explorer_member) members, spare;
-    branch_id *groups; // by function, while a branch is expanded
+    branch_id *groups;  // by function, while a branch is expanded
+    node_id *namesakes; // bottom-up, by node: the next that has its function
 };
 
 // The outline's tree must outlive these.

@@ -12,8 +12,9 @@ static void put_in_bucket(struct trie *trie, node_id id)
 
 static void make_buckets(struct trie *trie, size_t count)
 {
-    free(trie->buckets);
-    trie->buckets = NEW_ARRAY(node_id, count);
+    // Pages that it has already cost less to clear than new ones to fault in.
+    trie->buckets = memory_require(reallocarray(trie->buckets, count, sizeof(node_id)));
+    memset(trie->buckets, 0, count * sizeof(node_id));
     trie->bucket_mask = count - 1;
     for (node_id id = 1; id < trie->nodes.count; id++)
         put_in_bucket(trie, id);
@@ -43,10 +44,11 @@ void trie_fini(struct trie *trie)
 node_id trie_add(struct trie *trie, node_id parent, uint32_t key)
 {
     // A second node in a bucket costs a mispredicted branch, so they are kept sparse while they fit the cache.
-    enum { SPARSE_LIMIT = 1 << 16, SPARSENESS = 8, GROWTH = 4 };
+    enum { SPARSE_LIMIT = 1 << 16, SPARSENESS = 8 };
     node_id child = (node_id)trie->nodes.count;
-    if ((size_t)child * (trie->bucket_mask < SPARSE_LIMIT ? SPARSENESS : 1) > trie->bucket_mask)
-        make_buckets(trie, (trie->bucket_mask + 1) * GROWTH);
+    bool is_sparse = trie->bucket_mask < SPARSE_LIMIT;
+    if ((size_t)child * (is_sparse ? SPARSENESS : 1) > trie->bucket_mask)
+        make_buckets(trie, (trie->bucket_mask + 1) * (is_sparse ? 4 : 2));
     struct trie_node *node = vector_reserve(&trie->nodes, 1), *above = trie_node(trie, parent);
     *node = (struct trie_node){.key = key, .depth = above->depth + 1, .parent = parent};
     trie->nodes.count++;

@@ -27,7 +27,6 @@ struct pane {
     struct map folds; // by key: FOLD_OPEN or FOLD_CLOSED
     struct explorer explorer;
     bool is_current; // its rows have all that has been read
-    bool has_tree;   // a new one, which waits for its rows
 };
 
 enum { FOLD_CLOSED = 1, FOLD_OPEN };
@@ -84,8 +83,6 @@ static inline uint64_t call_key(call_id id, enum row_kind kind)
 
 // ---- rows.c ----
 
-// Does one of the steps that make a pane current.
-void pane_prepare(struct browser *browser, enum pane_kind kind);
 // Makes the rows again, and keeps the cursor on its row.
 void pane_update(struct browser *browser, enum pane_kind kind);
 // The same for the shown pane, with the cursor on the row of this key if there is one.

@@ -61,7 +61,6 @@ uint64_t pane_open_hottest(struct pane *pane, const struct row *row, size_t leve
 static void renew_tree(struct browser *browser, enum pane_kind kind)
 {
     struct explorer *explorer = &browser->panes[kind].explorer;
-    browser->panes[kind].has_tree = true;
     explorer_fini(explorer);
     if (kind == PANE_TOP_DOWN)
         explorer_init_top_down(explorer, &browser->outline);
@@ -167,9 +166,8 @@ static void update(struct browser *browser, enum pane_kind kind, uint64_t key)
     } else if (kind == PANE_FUNCTIONS) {
         list_functions(browser, pane);
     } else {
-        if (!pane->is_current && !pane->has_tree)
+        if (!pane->is_current)
             renew_tree(browser, kind);
-        pane->has_tree = false;
         list_branches(pane);
     }
     pane->is_current = true;
@@ -186,14 +184,6 @@ void pane_update(struct browser *browser, enum pane_kind kind)
 {
     const struct pane *pane = &browser->panes[kind];
     update(browser, kind, pane->cursor ? pane_row(pane)->key : UINT64_MAX);
-}
-
-void pane_prepare(struct browser *browser, enum pane_kind kind)
-{
-    if (kind == PANE_BOTTOM_UP && !browser->panes[kind].has_tree)
-        renew_tree(browser, kind);
-    else
-        pane_update(browser, kind);
 }
 
 void pane_update_to(struct browser *browser, uint64_t key)

@@ -125,7 +125,7 @@ static struct error *work(struct session *session, bool *has_news)
         if ((*has_news = browser->calls.calls.count > count || browser->calls.calls.items[row->id].is_listed))
             pane_update(browser, PANE_REPLAY);
     } else {
-        pane_prepare(browser, unprepared_pane(browser));
+        pane_update(browser, unprepared_pane(browser));
     }
     return NULL;
 }
