@@ -1,10 +1,13 @@
 """Programs that leave their functions in unusual ways run unharmed, and their calls are closed where that happened."""
 import os
+import select
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import GCC_16, calltrie, needs_gcc_16, run
+from harness import CALLTRIE, GCC_16, calltrie, needs_gcc_16, run
 from tracing import COMPILERS, counts, lines, record, replay, rows, trace
 
 each_build = pytest.mark.parametrize("compiler, level",
@@ -123,6 +126,27 @@ def test_coroutine_keeps_its_stack_on_each_thread(build):
         " ".join(["resume(endless_body(one yield))"] + [later] * 999), " ".join([later] * 1000)
     ]
     assert counts()["endless_body"] == 1 and counts()["yield"] == 2000
+
+
+LENT = ["lent_body(yield) lent_body(first_body(yield one))", "lent_body(yield first_body(one yield))"]
+
+
+@pytest.mark.parametrize("scenario, expected", [("lent_coroutine", LENT), ("lent_in_children", LENT * 2),
+                                                ("coroutine_by_jumps", ["jumping_body(one)", "jumping_body"])])
+def test_coroutine_moves_while_the_recorder_lags(build, scenario, expected):
+    command = [CALLTRIE, "record", "--no-event", "--no-libcall", build("jumps.c", "-O2"), scenario]
+    with subprocess.Popen(command, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          env=os.environ | {"WAITS": "1"}) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        recorder.send_signal(signal.SIGSTOP)
+        os.waitpid(recorder.pid, os.WUNTRACED)
+        try:
+            recorder.stdin.close()
+            assert select.select([recorder.stdout], [], [], 60)[0] and recorder.stdout.readline() == "done\n"
+        finally:
+            recorder.send_signal(signal.SIGCONT)
+    assert recorder.returncode == 0
+    assert sorted(replay("-F", "_body$").split(" | ")) == sorted(expected)
 
 
 @pytest.mark.parametrize("environment", [{}, {"GLIBC_TUNABLES": "glibc.pthread.rseq=0"}])

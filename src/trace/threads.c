@@ -80,8 +80,9 @@ static const struct record *read_records(struct threads *threads, struct followe
         if ((record->code & RECORD_KIND_MASK) == RECORD_MARK)
             thread->marked_at = trace_clock_time(threads->clock, record->clock);
         // The switch that leads to a coroutine has left a mark, and marks have times even with --no-time.
-        if (tracker->image->thread_count > 1 && tracker_may_resume(tracker, record)) {
-            thread->turn = thread->has_turn ? 0 : MAX(thread->marked_at, 1);
+        if (tracker_may_resume(tracker, record)) {
+            bool was_alone = tracker->image->thread_count == 1 && thread->marked_at <= threads->known_until;
+            thread->turn = thread->has_turn || was_alone ? 0 : MAX(thread->marked_at, 1);
             thread->has_turn = false;
             if (thread->turn)
                 break;
@@ -225,32 +226,52 @@ static struct followed *start_thread(struct threads *threads, struct slot *slot,
     return *vector_push(&threads->running, thread);
 }
 
-// A new process starts from where its parent was, so it waits until the parent has been read.
-static void start_arrived(struct threads *threads, bool starts_processes, uint64_t horizon)
+// Starts the threads of processes that are known.
+static void start_arrived(struct threads *threads)
 {
     size_t kept = 0;
     vector_each (slot, &threads->arrived) {
         struct image *image = image_of(threads, (*slot)->process, -1);
         if (image)
             start_thread(threads, *slot, image);
-        else if (starts_processes && !kept && take_turns(threads, horizon))
-            read_log(threads, start_thread(threads, *slot, NULL));
         else
             threads->arrived.items[kept++] = *slot;
     }
     threads->arrived.count = kept;
 }
 
+// Starts the process of the oldest arrival. All its threads start before any is read, as they may share coroutines.
+static void start_process(struct threads *threads)
+{
+    const struct followed *first = start_thread(threads, threads->arrived.items[0], NULL);
+    size_t index = threads->running.count - 1, kept = 0;
+    for (size_t i = 1; i < threads->arrived.count; i++) {
+        struct slot *slot = threads->arrived.items[i];
+        if (slot->process == first->process)
+            start_thread(threads, slot, first->tracker.image);
+        else
+            threads->arrived.items[kept++] = slot;
+    }
+    threads->arrived.count = kept;
+    for (; index < threads->running.count; index++)
+        read_log(threads, threads->running.items[index]);
+}
+
 bool threads_read(struct threads *threads)
 {
-    uint64_t horizon = trace_clock_update(threads->clock);
+    uint64_t horizon = threads->known_until = trace_clock_update(threads->clock);
+    uint64_t early_birth = threads->arrived.count ? (*vector_last(&threads->arrived))->birth : 0;
     arena_take_arrivals(threads->arena, &threads->arrived);
-    start_arrived(threads, false, horizon);
+    start_arrived(threads);
     vector_each (thread, &threads->running)
         read_log(threads, *thread);
     bool has_new_processes = threads->arrived.count;
     bool is_all = take_turns(threads, horizon);
-    start_arrived(threads, true, horizon);
+    // A new process starts from where its parent was, so the parent must have been read: wholly, or past the birth.
+    while (threads->arrived.count && (is_all || threads->arrived.items[0]->birth <= early_birth)) {
+        start_process(threads);
+        is_all = take_turns(threads, horizon);
+    }
     if (is_all && !has_new_processes)
         switches_settle(threads->switches, horizon);
     if (!has_new_processes)
@@ -287,6 +308,7 @@ bool threads_await_exec(struct threads *threads)
 
 void threads_end_all(struct threads *threads)
 {
+    threads_read(threads); // in turn, which end_thread() does not keep to
     uint64_t now = trace_clock_update(threads->clock);
     vector_each (thread, &threads->running)
         end_thread(threads, *thread, now, CALL_UNFINISHED);

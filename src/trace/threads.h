@@ -30,6 +30,7 @@ struct threads {
     struct stack_walker walker;
     level_vector levels;
     frame_vector frames;
+    uint64_t known_until;      // every thread that logged before this time has arrived
     uint64_t first_seen_at;    // zero until a thread has been
     struct switches *switches; // may be NULL
 };

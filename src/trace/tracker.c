@@ -255,10 +255,16 @@ static void add_mark(struct tracker *tracker, const struct record *record, struc
     }
 }
 
+static bool is_among_frames(const struct tracker *tracker, uint64_t stack)
+{
+    return tracker->frames.count > 1 && stack >= top_of(tracker)->stack && stack <= tracker->frames.items[1].stack;
+}
+
 bool tracker_may_resume(const struct tracker *tracker, const struct record *record)
 {
+    // The thread that made the first coroutine may not have been read yet.
     if (record->code == record_code(RECORD_MARK, MARK_JUMP))
-        return tracker->image->coroutines.tree;
+        return tracker->image->coroutines.tree || !is_among_frames(tracker, record->stack);
     return tracker->is_between_stacks && (record->code & RECORD_KIND_MASK) != RECORD_MARK;
 }
 

@@ -6,6 +6,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -216,6 +217,74 @@ KEPT void moving_coroutine(void)
         pthread_join(threads[i], NULL);
 }
 
+KEPT void *lend(void *unused)
+{
+    resume(0);
+    return unused;
+}
+
+static void on_another_thread(void *(*work)(void *))
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, work, NULL);
+    pthread_join(thread, NULL);
+}
+
+KEPT void lent_body(void)
+{
+    yield(0);
+    first_body();
+    STAY();
+}
+
+KEPT void lent_coroutine(void)
+{
+    prepare(0, malloc(1 << 16), lent_body);
+    resume(0);
+    on_another_thread(lend);
+    resume(0);
+    STAY();
+}
+
+KEPT void lent_in_children(void)
+{
+    for (int i = 0; i < 2; i++) {
+        if (!fork()) {
+            lent_coroutine();
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
+// As in QEMU: only the first entry is a switch of context.
+static sigjmp_buf inside;
+
+KEPT void jumping_body(void)
+{
+    if (!sigsetjmp(inside, 0))
+        siglongjmp(place, 1);
+    one();
+    siglongjmp(place, 1);
+}
+
+KEPT void *start_jumper(void *unused)
+{
+    prepare(0, malloc(1 << 16), jumping_body);
+    if (!sigsetjmp(place, 0))
+        resume(0);
+    return unused;
+}
+
+KEPT void coroutine_by_jumps(void)
+{
+    on_another_thread(start_jumper);
+    if (!sigsetjmp(place, 0))
+        siglongjmp(inside, 1);
+    after();
+    STAY();
+}
+
 KEPT long odd(long left);
 
 KEPT long even(long left)
@@ -249,6 +318,11 @@ KEPT void deep(void)
 
 int main(int argc, char **argv)
 {
+    if (getenv("WAITS")) {
+        puts("ready");
+        fflush(stdout);
+        getchar();
+    }
     RUN(long_jump)
     RUN(signal_stack)
     RUN(signal_storm)
@@ -256,6 +330,9 @@ int main(int argc, char **argv)
     RUN(thread_cancel)
     RUN(coroutines)
     RUN(moving_coroutine)
+    RUN(lent_coroutine)
+    RUN(lent_in_children)
+    RUN(coroutine_by_jumps)
     RUN(tail_calls)
     RUN(deep)
     return 98;
