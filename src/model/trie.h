@@ -49,13 +49,13 @@ static inline node_id *trie_bucket(const struct trie *trie, node_id parent, uint
     return &trie->buckets[(parent + (key * 0x9e3779b97f4a7c15U >> 32)) & trie->bucket_mask];
 }
 
-// Zero if there is no such child.
+// Zero if there is no such child. A bucket's ids fall, so those that are too old to be a child need not be fetched.
 static inline node_id trie_find(const struct trie *trie, node_id parent, uint32_t key)
 {
-    node_id id = *trie_bucket(trie, parent, key);
-    while (UNLIKELY(trie_node(trie, id)->key != key || trie_node(trie, id)->parent != parent) && id)
-        id = trie_node(trie, id)->next_in_bucket;
-    return id;
+    for (node_id id = *trie_bucket(trie, parent, key); LIKELY(id > parent); id = trie_node(trie, id)->next_in_bucket)
+        if (LIKELY(trie_node(trie, id)->key == key && trie_node(trie, id)->parent == parent))
+            return id;
+    return TRIE_ROOT;
 }
 
 // The child must not be there yet.
