@@ -32,6 +32,18 @@ def place(source, target):
     return shutil.copy(source, target)
 
 
+def test_addresses_in_one_function_are_told_apart(program):
+    data = PerfData()
+    start = map_file(data, program)["heavy"]
+    for step in 1, 2, 3, 2:
+        data.sample(1, [start + step], step)
+    in_file = int(re.search(r"(\w+) . heavy$", run("nm", program).stdout, re.M)[1], 16)
+    assert weights(data.write()) == {"heavy": 8}
+    assert weights(key="vaddr_in_file") == {hex(in_file + 1): 1, hex(in_file + 2): 4, hex(in_file + 3): 3}
+    calltrie("export", "--format=pprof", "-o", "profile")
+    assert sorted(weights("profile", key="vaddr_in_file").values()) == [1, 3, 4]
+
+
 @pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fuse-ld=lld", "-fuse-ld=mold", "-fcf-protection -Wl,-z,ibtplt"])
 def test_layouts_and_plt(build, flags):
     path = build("split.c", "-O2", "-Wl,--build-id", *flags.split(), compiler="clang")

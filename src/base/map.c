@@ -2,10 +2,14 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 void map_grow(struct map *map)
 {
     struct map larger = {.count = map->count, .capacity = MAX(map->capacity * 2, 16)};
-    larger.entries = NEW_ARRAY(struct map_entry, larger.capacity);
+    // A fresh page from calloc() would fault twice: for the probe that reads it, and then for the write.
+    larger.entries = memory_require(reallocarray(NULL, larger.capacity, sizeof(struct map_entry)));
+    memset(larger.entries, 0, larger.capacity * sizeof(struct map_entry));
     map_each (entry, map)
         *map_probe(&larger, entry->key) = *entry;
     free(map->entries);

@@ -9,11 +9,9 @@
 const uint8_t text_digit_ranks[UINT8_MAX + 1] = {['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
                                                  12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
 
-// The length of the character at `at` if it is well-formed UTF-8 (RFC 3629) and no control code, else 0.
+// The length of the character at `at` if it is well-formed UTF-8 (RFC 3629) past ASCII and no control code, else 0.
 static size_t printable_length(const uint8_t *at, size_t left)
 {
-    if (at[0] < 0x80)
-        return at[0] >= ' ' && at[0] != 0x7f;
     size_t length = (size_t)__builtin_clz(~((uint32_t)at[0] << 24));
     if (length < 2 || length > 4 || length > left)
         return 0;
@@ -29,16 +27,31 @@ static size_t printable_length(const uint8_t *at, size_t left)
     return point < least[length] || point > 0x10ffff || surrogate || reorders ? 0 : length;
 }
 
+static size_t printable_start(const char *text, size_t size)
+{
+    size_t at = 0;
+    for (size_t length = 1; length; at += length) {
+        while (at < size && text[at] >= ' ' && text[at] <= '~')
+            at++;
+        length = at < size ? printable_length((const uint8_t *)text + at, size - at) : 0;
+    }
+    return at;
+}
+
+bool text_is_printable(const char *text)
+{
+    return !text[printable_start(text, strlen(text))];
+}
+
 char *text_printable_sized(const char *text, size_t size)
 {
     char *copy = memory_require(malloc(size * 4 + 1));
     char *out = copy;
     for (size_t at = 0; at < size;) {
-        size_t length = printable_length((const uint8_t *)text + at, size - at);
-        if (!length)
+        size_t length = printable_start(text + at, size - at);
+        out = mempcpy(out, text + at, length);
+        if ((at += length) < size)
             out += snprintf(out, 5, "\\x%02x", (uint8_t)text[at++]);
-        for (; length; length--)
-            *out++ = text[at++];
     }
     *out = '\0';
     return copy;

@@ -8,6 +8,7 @@
 
 // A copy that is valid UTF-8 and cannot steer a terminal: other bytes become \xNN. The caller frees it.
 char *text_printable(const char *text);
+bool text_is_printable(const char *text);
 char *text_printable_sized(const char *text, size_t size);
 
 bool text_starts_with(const char *text, const char *prefix);

@@ -70,13 +70,13 @@ static const char *make_name(struct catalog *catalog, struct function *function)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     SCOPED(memory) char *readable = demangle(function->symbol, catalog->demangling);
-    SCOPED(memory) char *name = text_printable(readable ? readable : function->symbol);
+    const char *name = readable ? readable : function->symbol;
+    SCOPED(memory) char *escaped = text_is_printable(name) ? NULL : text_printable(name);
+    name = escaped ? escaped : name;
     pthread_mutex_lock(&lock);
-    if (!function->name) {
-        const char *kept =
-            strcmp(name, function->symbol) == 0 ? function->symbol : string_pool_add(&catalog->pool, name);
-        __atomic_store_n(&function->name, kept, __ATOMIC_RELEASE);
-    }
+    if (!function->name)
+        __atomic_store_n(&function->name, name == function->symbol ? name : string_pool_add(&catalog->pool, name),
+                         __ATOMIC_RELEASE);
     pthread_mutex_unlock(&lock);
     return function->name;
 }

@@ -6,6 +6,7 @@
 struct dso_places {
     struct map by_address;
     struct map functions; // from where a name lies in memory to a function, plus one
+    struct map wholes;    // the same, to the places that stand for all of the function
     struct inlines inlines;
     uint32_t module;
     bool has_module;
@@ -36,6 +37,7 @@ void places_destroy(struct places *places)
     vector_each (known, &places->by_dso) {
         map_fini(&known->by_address);
         map_fini(&known->functions);
+        map_fini(&known->wholes);
         inlines_fini(&known->inlines);
     }
     vector_fini(&places->by_dso);
@@ -145,14 +147,27 @@ bool places_overflow(const struct places *places)
            samples->recording->catalog.functions.count >= FUNCTION_LIMIT - PLACE_COUNT_LIMIT;
 }
 
+// A place for each address would take several times the memory, and each sample would wait for that memory.
+static uint64_t *whole_function(struct places *places, struct dso_places *known, const struct mapping *mapping,
+                                uint64_t address)
+{
+    uint64_t into = 0;
+    bool tells_apart = places->inlines || places->samples->wants_lines || places->samples->wants_addresses;
+    const struct symbol *symbol = tells_apart ? NULL : dsos_symbol(places->dsos, mapping, address, &into);
+    return symbol ? map_put(&known->wholes, (uintptr_t)symbol->name) : NULL;
+}
+
 uint32_t places_look_up(struct places *places, const struct address_space *space, uint64_t address)
 {
     const struct mapping *mapping = address_space_find(space, address);
     if (!mapping || places_overflow(places))
         return 0;
     struct dso_places *known = known_of(places, mapping->dso);
+    uint64_t *value = whole_function(places, known, mapping, address);
+    if (value && *value)
+        return (uint32_t)*value;
     uint64_t in_file = dsos_file_address(places->dsos, mapping, address);
-    uint64_t *value = map_put(&known->by_address, in_file);
+    value = value ? value : map_put(&known->by_address, in_file);
     if (!*value) {
         size_t first = places->samples->places.count;
         add_places(places, mapping, address,

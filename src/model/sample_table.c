@@ -215,9 +215,12 @@ static void make_room(struct sample_table *table)
 
 static void add_batch(void *self, struct sample_batch batch)
 {
+    enum { CACHED_ROWS = 2048 };
     struct sample_table *table = self;
     const struct sample_table_options *options = &table->options;
     make_room(table);
+    for (size_t i = 0; table->rows.count > CACHED_ROWS && i < batch.count; i++)
+        __builtin_prefetch(&table->rows.items[table->place_rows.items[batch.frames[batch.samples[i].first_frame]].row]);
     for (const struct sample *sample = batch.samples; sample < batch.samples + batch.count; sample++) {
         const place_id *frames = batch.frames + sample->first_frame;
         uint32_t depth = options->filter ? sample_filter_apply(options->filter, sample, &frames) : sample->depth;
@@ -242,6 +245,7 @@ struct error *sample_table_init(struct sample_table *table, struct samples *samp
     interner_add(&table->texts, "\n"); // no text, so that no other has the id zero
     bool needs_chains = options->filter && options->filter->prunes;
     samples->wants_lines |= (options->keys & 1U << KEY_SRCLINE) != 0;
+    samples->wants_addresses |= (options->keys & 1U << KEY_ADDRESS) != 0;
     SCOPED(sample_stream)
     struct sample_stream stream = {needs_chains ? SAMPLE_CHAIN : options->detail, add_batch, table};
     TRY(samples_read(samples, &stream));

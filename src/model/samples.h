@@ -106,8 +106,9 @@ struct samples {
     const char *command_line, *architecture; // NULL if unknown
     const char *chosen_event;                // by --event; NULL for none
     bool has_threads, has_times;
-    bool wants_lines;  // set it before the first reading
-    size_t input_size; // of all inputs, for base/growth.h; zero if there are none
+    bool wants_lines;     // set it before the first reading
+    bool wants_addresses; // or else one place may stand for all of a function
+    size_t input_size;    // of all inputs, for base/growth.h; zero if there are none
     struct sample_paths *paths;
     // The rest is private.
     struct interner thread_keys, module_paths, event_keys;

@@ -18,6 +18,7 @@ static void add_batch(void *writer, struct sample_batch batch)
 static struct error *export_samples(const struct export_job *job)
 {
     struct samples *samples = job->query->recording->samples;
+    samples->wants_addresses = true;
     SCOPED(pprof_writer) struct pprof_writer *writer = pprof_writer_create(samples);
     TRY(shown_samples_visit(job->query, add_sample, writer));
     pprof_writer_finish(writer, samples_folded_event(samples), job->query->recording, job->out);
