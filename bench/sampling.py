@@ -40,7 +40,10 @@ def record(name: str, options: str, command: Command) -> Path:
 
 def million() -> Path:
     program = interpreter("with-frames", "-fno-omit-frame-pointer")
-    return record("million.data", "-g -F 50000 -m 1024", [program, "22s"])
+    options = "-g -F 50000 -m 1024"
+    # Some machines' timers do not keep up with that rate.
+    seconds = round(2 * 1.05e6 / sample_count(record("trial.data", options, [program, "2s"])))
+    return record("million.data", options, [program, f"{seconds}s"])
 
 
 def repeat(source: Path, target: Path, times: int) -> None:
