@@ -46,10 +46,9 @@ static int compare_births(const void *left, const void *right)
     return COMPARE((*(struct slot *const *)left)->birth, (*(struct slot *const *)right)->birth);
 }
 
-void arena_take_arrivals(struct arena_owner *arena, slot_vector *out)
+static void take_fresh_slots(struct arena_owner *arena, slot_vector *out)
 {
-    uint64_t arrivals = LOAD(arena->shared->arrivals);
-    for (size_t word = 0; arrivals != arena->arrivals && word < arena->slot_count / 64; word++)
+    for (size_t word = 0; word < arena->slot_count / 64; word++)
         for (uint64_t fresh = LOAD(arena->shared->slots_taken[word]) & ~arena->known[word]; fresh; fresh &= fresh - 1) {
             struct slot *slot = &arena->shared->slots[word * 64 + (size_t)__builtin_ctzl(fresh)];
             if (!LOAD(slot->birth))
@@ -57,7 +56,16 @@ void arena_take_arrivals(struct arena_owner *arena, slot_vector *out)
             arena->known[word] |= fresh & -fresh;
             vector_push(out, slot);
         }
-    arena->arrivals = arrivals;
+}
+
+// A search during which threads arrive may find a child and have passed its parent, so it is made again.
+void arena_take_arrivals(struct arena_owner *arena, slot_vector *out)
+{
+    for (size_t searches = 0; searches <= arena->slot_count && arena->arrivals != LOAD(arena->shared->arrivals);
+         searches++) {
+        arena->arrivals = LOAD(arena->shared->arrivals);
+        take_fresh_slots(arena, out);
+    }
     vector_sort(out, compare_births);
 }
 
