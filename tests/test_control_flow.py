@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CALLTRIE, GCC_16, calltrie, needs_gcc_16, run
+from harness import CALLTRIE, GCC_16, SANITIZED, calltrie, needs_gcc_16, run
 from tracing import COMPILERS, counts, lines, record, replay, rows, trace
 
 each_build = pytest.mark.parametrize("compiler, level",
@@ -165,8 +165,9 @@ def test_tail_calls_nest_and_cycles_collapse(build, compiler):
 
 
 def test_hundred_million_tail_calls(build):
-    record([build("jumps.c", "-O2"), "tail_calls"], "--no-libcall", env=os.environ | {"COUNT": "100000000"})
-    assert counts() == {"main": 1, "tail_calls": 1, "even": 50000001, "odd": 50000000, "after": 1}
+    pairs = 5_000_000 if SANITIZED else 50_000_000
+    record([build("jumps.c", "-O2"), "tail_calls"], "--no-libcall", env=os.environ | {"COUNT": str(2 * pairs)})
+    assert counts() == {"main": 1, "tail_calls": 1, "even": pairs + 1, "odd": pairs, "after": 1}
 
 
 def test_depth_has_no_limit(build):

@@ -114,8 +114,7 @@ def test_read_counters(build, program):
     """Few test machines have counters, so the kernel's count of page faults stands in for each of them."""
     options = ["-F", "touch", "-T", "touch@read=pmu-cycle,read=pmu-cache,read=pmu-branch", program, "touch"]
     assert "read=pmu-cycle needs" in run(build("refusal.c"), CALLTRIE, "record", *options, status=1).stderr
-    stand_in = {"LD_PRELOAD": str(build("faults_for_counters.c", "-shared", "-fPIC")),
-                "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    stand_in = {"LD_PRELOAD": str(build("faults_for_counters.c", "-shared", "-fPIC"))}
     calltrie("record", "--no-event", *options, env=os.environ | stand_in)
     assert "read:pmu-cycle (cycles=" in lines()[0]
     found = re.search(r"diff:pmu-cycle \(cycles=\+(\d+), instructions=\+\1, IPC=1.00\), "

@@ -32,7 +32,7 @@ def test_addresses_in_other_builds(build, flags, scenario):
 
 def test_own_preload_is_kept(build):
     library = build("plugin.c", "-shared", "-fPIC", "-DNAME=first", name="libfirst.so")
-    environment = os.environ | {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    environment = os.environ | {"LD_PRELOAD": str(library)}
     assert f"LD_PRELOAD={library}\n" in record([build("state.c", "-O2"), "surroundings"], env=environment).stdout
     record([build("host.c", "-O2")], env=environment)
     assert "plugin_run" in counts()
