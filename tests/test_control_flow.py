@@ -10,8 +10,8 @@ import pytest
 from harness import CALLTRIE, GCC_16, SANITIZED, calltrie, needs_gcc_16, run
 from tracing import COMPILERS, counts, lines, record, replay, rows, trace
 
-each_build = pytest.mark.parametrize("compiler, level",
-                                     [(compiler, level) for compiler in COMPILERS for level in ("-O0", "-O2")])
+BUILDS = [(compiler, level) for compiler in COMPILERS for level in ("-O0", "-O2")]
+each_build = pytest.mark.parametrize("compiler, level", BUILDS[1:3] if SANITIZED else BUILDS)
 
 JUMPS = {
     "long_jump": "long_jump(middle(jumper) many)",

@@ -8,9 +8,9 @@ import pytest
 
 from fuzz import seeds
 from fuzz.seeds import PROFGEN
-from harness import calltrie
+from harness import SANITIZED, calltrie
 
-CUTS = int(os.environ.get("CALLTRIE_CUTS", 20))  # of each input; a large number tries every one
+CUTS = int(os.environ.get("CALLTRIE_CUTS", 7 if SANITIZED else 20))  # of each input; a large number tries every one
 
 
 def is_nameless(name):

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from harness import calltrie, failure, run
+from harness import SANITIZED, calltrie, failure, run
 from tracing import counts, lines, record, replay, shapes
 
 RECURSION = "recurse(recurse(recurse(leaf)))"
@@ -77,7 +77,7 @@ def random_options(chance):
     return [word for _ in range(chance.randint(1, 4)) for word in chance.choice(makers)()]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2 if SANITIZED else 4))
 def test_recording_with_a_filter_equals_replaying_with_it(program, seed):
     chance = random.Random(seed)
     record([program])

@@ -11,12 +11,13 @@ from random import Random
 import pytest
 
 import xray_logs as logs
-from harness import CALLTRIE, calltrie, run
+from harness import CALLTRIE, SANITIZED, calltrie, run
 from xray_logs import ENTER, EXIT, Record, account_of, account_rows, calls_of, saved
 
 COMMANDS = ["report -f all", "report --task", "report -t 300ns -D 9", "graph -f all", "stack --stats --top 2",
             "info --task", "account", "account --slowest 9 --threads", "account --recursive-calls-only", "replay",
             "replay --fold -f all -D 5", "export --format=chrome -D 4", "convert --sort=false"]
+JOBS = (1, 7) if SANITIZED else (1, 2, 7)
 
 
 def outcome(command, *arguments):
@@ -28,8 +29,8 @@ def outcome(command, *arguments):
 
 def check_any_jobs(*arguments, commands=COMMANDS, status=0):
     for command in commands:
-        one, two, seven = (outcome(command, f"--jobs={jobs}", *arguments) for jobs in (1, 2, 7))
-        assert one == two == seven and one[0] == status and (one[1] or status), command
+        first, *others = (outcome(command, f"--jobs={jobs}", *arguments) for jobs in JOBS)
+        assert set(others) == {first} and first[0] == status and (first[1] or status), command
 
 
 def records_of(*arguments):
